@@ -3,6 +3,7 @@ package log
 import (
 	"errors"
 	"maps"
+	"slices"
 	"time"
 
 	"kedge/store/batch"
@@ -131,7 +132,7 @@ func (p *pass) run() error {
 	return p.finish(end)
 }
 
-// recall tells the sieve of the log's producers and aborted transactions.
+// recall tells the sieve of the log's producers, leader epochs and aborted transactions.
 func (p *pass) recall(end int64) error {
 	s := &p.sieve
 	s.aborted, s.latest, s.surviving = make(map[int64][]Aborted), make(map[int64]producer), make(map[int64]bool)
@@ -142,6 +143,7 @@ func (p *pass) recall(end int64) error {
 		return err
 	}
 	defer p.writing.Unlock()
+	s.epochs = slices.Clone(p.epochs)
 	for id, producer := range p.producers {
 		s.latest[id] = *producer
 	}

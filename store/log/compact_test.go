@@ -224,3 +224,23 @@ func TestCompactionGivesWayAtAnyMoment(t *testing.T) {
 		}
 	}
 }
+
+// A deposed leader cuts its log where the next epoch began, even if the records there are long gone.
+func TestScanOfACompactedLogFindsWhereEachEpochBegan(t *testing.T) {
+	compactionTest(t, func(r *rig) {
+		for epoch, words := range [][]string{{"a=1", "b=1"}, {"a=2", "a=3"}, {"a=4", "a=5", "c=1"}} {
+			for _, word := range words {
+				must(r.Append(keyed(word), int32(epoch)))
+			}
+		}
+		check(r.disk.AwaitCommits())
+		r.compact(r.terms())
+		r.stop()
+		r.loseCheckpoint()
+		r.start()
+		r.holds("1:b=1 5:a=5 6:c=1")
+		if want := (epochs{{0, 0}, {1, 2}, {2, 4}}); !slices.Equal(r.epochs, want) {
+			r.t.Errorf("the epochs begin at %v, want %v", r.epochs, want)
+		}
+	})
+}

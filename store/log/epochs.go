@@ -1,6 +1,7 @@
 package log
 
 import (
+	"cmp"
 	"slices"
 	"sort"
 )
@@ -17,6 +18,12 @@ func (es *epochs) record(epoch int32, offset int64) {
 	if len(*es) == 0 || epoch > (*es)[len(*es)-1].epoch {
 		*es = append(*es, epochStart{epoch, offset})
 	}
+}
+
+// beginAt reports whether an offset is the first of one of them.
+func (es epochs) beginAt(offset int64) bool {
+	_, found := slices.BinarySearchFunc(es, offset, func(e epochStart, offset int64) int { return cmp.Compare(e.offset, offset) })
+	return found
 }
 
 // within keeps the epochs that have an offset from start up to end.

@@ -36,10 +36,11 @@ func TestScrubFindsEveryFlippedBit(t *testing.T) {
 			r.compact(r.terms())
 		}
 		size := len(keyed("a=1"))
-		report := fmt.Sprintf("from_byte=%d to_byte=%d first_offset=21 last_offset=61", size, 2*size)
+		second := batch.HeaderSize + size // the epoch's first batch has left its header
+		report := fmt.Sprintf("from_byte=%d to_byte=%d first_offset=21 last_offset=61", second, second+size)
 		for bit := range 8 * size {
 			r.edit(firstSegment(segmentSuffix), func(data []byte) []byte {
-				data[size+bit/8] ^= 1 << (bit % 8)
+				data[second+bit/8] ^= 1 << (bit % 8)
 				return data
 			})
 			time.Sleep(time.Minute)

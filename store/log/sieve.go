@@ -17,6 +17,7 @@ type sieve struct {
 	mappedTo int64
 	aborted  map[int64][]Aborted // by producer, in order
 	latest   map[int64]producer  // the producers that the log remembers
+	epochs   epochs
 
 	now, horizon int64 // running time in milliseconds; the horizon is the one to give
 	// Nothing expires from expireTo on: only below it is every copy known to have been compacted.
@@ -100,9 +101,12 @@ func (s *sieve) isAborted(b batch.Batch) bool {
 	return i < len(aborted) && aborted[i].FirstOffset <= b.BaseOffset()
 }
 
-// needsHeader reports whether a batch is the one from which a new copy, or a scan, learns a live producer's epoch and
-// next sequence number.
+// needsHeader reports whether a batch is the one from which a new copy, or a scan, learns where a leader epoch began, or a
+// live producer's epoch and next sequence number.
 func (s *sieve) needsHeader(b batch.Batch) bool {
+	if s.epochs.beginAt(b.BaseOffset()) {
+		return true
+	}
 	p, live := s.latest[b.ProducerID()]
 	if live && p.count == 0 {
 		return b.Control() && b.ProducerEpoch() == p.epoch
