@@ -249,7 +249,8 @@ func (l *Log) forgetFrom(offset int64, stay bool) error {
 	l.segments, l.hints = slices.Clone(l.segments[:kept]), hints{}
 	l.start = min(l.start, end.Offset)
 	l.transactions.rewind(end.Offset)
-	l.progress = progress{cleanTo: min(l.progress.cleanTo, end.Offset), due: l.progress.due, rewinds: l.progress.rewinds + 1}
+	l.progress.cleanTo, l.progress.goal = min(l.progress.cleanTo, end.Offset), 0
+	l.progress.rewinds++
 	l.end, l.settled, l.durable, l.held = end, end, end.Offset, 0
 	l.epochs = l.epochs.within(l.start, end.Offset)
 	return nil

@@ -123,3 +123,21 @@ func TestTransactionsAreRetracedAfterTheLastHealing(t *testing.T) {
 	damaged.healFrom(donor)
 	damaged.holds("1:| 2:x=1 3:good=1 4:| 5:y=1 6:z=1")
 }
+
+func TestTransactionsAreRetracedThoughTheLogWasCutSinceItsHealing(t *testing.T) {
+	damaged, donor := newRig(t, 1<<20), newRig(t, 1<<20)
+	var marker int
+	for _, r := range []*rig{damaged, donor} {
+		marker = r.abortThenCommit()
+		r.put("y=1")
+	}
+	damaged.stop()
+	damaged.spoil(firstSegment(segmentSuffix), marker)
+	damaged.loseCheckpoint()
+	damaged.start()
+	must(damaged.Heal(Donors{Copies: []*Log{donor.Log}, UpTo: donor.Extent().End}, unpaced))
+	check(damaged.Rewind(5))
+	damaged.catchUp(donor)
+	damaged.healFrom(donor)
+	damaged.holds("1:| 2:x=1 3:good=1 4:| 5:y=1")
+}
