@@ -49,6 +49,9 @@ type Disk struct {
 
 	failure atomic.Pointer[error]
 	failed  chan struct{}
+	// identified says that Open or Format has succeeded. A failure before that is for their caller to report, who may be
+	// trying every second.
+	identified atomic.Bool
 
 	watchdog    watchdog
 	space       space
@@ -78,6 +81,7 @@ func Open(path string, options Options) (*Disk, error) {
 	if d.Identity, err = d.readIdentity(); err != nil {
 		return nil, errors.Join(err, d.Close())
 	}
+	d.identified.Store(true)
 	return d, nil
 }
 
@@ -168,7 +172,7 @@ func (d *Disk) Offline() <-chan struct{} { return d.failed }
 
 // Fail takes the disk offline for as long as it is open, and returns the error that its users will see.
 func (d *Disk) Fail(cause error) error {
-	if d.setFailure(fmt.Errorf("%w: %w", ErrOffline, cause)) {
+	if d.setFailure(fmt.Errorf("%w: %w", ErrOffline, cause)) && d.identified.Load() {
 		d.Logger.Error("disk failed; kedge goes on without it, and takes it back when it works again", "error", cause)
 	}
 	return d.Err()

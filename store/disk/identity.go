@@ -129,6 +129,7 @@ func Format(path string, cluster ID, options Options) (*Disk, error) {
 	if err != nil {
 		return nil, errors.Join(err, d.Close())
 	}
+	d.identified.Store(true)
 	return d, nil
 }
 
