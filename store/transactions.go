@@ -84,6 +84,17 @@ type Marker struct {
 	Serial   partition.Serial
 }
 
+// address sets the epoch, and returns its leader or control.Nobody. The state must be one in which the marker's author still
+// leads the coordinator's log, since a later leader has not heard what the next coordinator did, and would take a late marker.
+func (m *Marker) address(state *control.State, coordinatorLog control.Key) (leader int32) {
+	author, target := state.Partition(coordinatorLog), state.Partition(m.Key)
+	if author == nil || target == nil || author.Epoch != m.Serial.Epoch {
+		return control.Nobody
+	}
+	m.Epoch = target.Epoch
+	return target.Leader
+}
+
 // Mark returns once the marker is committed.
 func (s *Store) Mark(m Marker) error {
 	p := s.Find(m.Key)
@@ -128,13 +139,18 @@ func (h transactionHost) Enrol(tp txn.TopicPartition, producer batch.Producer, s
 	}
 }
 
-func (h transactionHost) Mark(tp txn.TopicPartition, producer batch.Producer, commit bool, serial partition.Serial) (wait func() error) {
+func (h transactionHost) Mark(id string, tp txn.TopicPartition, producer batch.Producer, commit bool, serial partition.Serial) (wait func() error) {
 	p := h.findNamed(tp)
 	if p == nil {
 		return func() error { return h.checkDeleted(tp) }
 	}
-	m := Marker{Key: p.Key(), Epoch: p.Terms().LeaderEpoch, Producer: producer, Commit: commit, Serial: serial}
-	leader := h.Leader(p)
+	m, leader := Marker{Key: p.Key(), Producer: producer, Commit: commit, Serial: serial}, h.settings.NodeID
+	if h.member != nil {
+		logs := h.Topic(TransactionsTopic).Partitions
+		if leader = m.address(h.View(), logs[partition.ForKey(id, len(logs))].Key()); leader == control.Nobody {
+			return func() error { return partition.ErrNotLeader }
+		}
+	}
 	if leader == h.settings.NodeID {
 		return h.beginMark(p, m)
 	}

@@ -22,7 +22,7 @@ type Host interface {
 	Enrol(TopicPartition, batch.Producer, partition.Serial)
 	// Mark starts writing a marker, and returns a function that waits until it is durable. A partition that no longer
 	// exists needs none.
-	Mark(tp TopicPartition, producer batch.Producer, commit bool, serial partition.Serial) (wait func() error)
+	Mark(id string, tp TopicPartition, producer batch.Producer, commit bool, serial partition.Serial) (wait func() error)
 }
 
 // Coordinator serves every transactional id. Any request may fail with ErrUnavailable, ErrNotCoordinator or ErrBusy, and can

@@ -238,7 +238,7 @@ func (e *entry) finish() error {
 	}
 	waits := make([]func() error, len(e.Partitions))
 	for i, tp := range e.Partitions {
-		waits[i] = e.shard.host.Mark(tp, e.Producer, e.Status == PrepareCommit, serial)
+		waits[i] = e.shard.host.Mark(e.ID, tp, e.Producer, e.Status == PrepareCommit, serial)
 	}
 	var unmarked []TopicPartition
 	var cause error
