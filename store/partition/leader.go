@@ -62,6 +62,11 @@ func (r *replica) agreed() int64 {
 	if !r.leading || r.short() || len(r.role.Standby) > 0 {
 		return 0
 	}
+	return r.replicated()
+}
+
+// replicated is the offset up to which a leader's in-sync followers have its records, however few they are.
+func (r *replica) replicated() int64 {
 	lowest := int64(math.MaxInt64)
 	for _, f := range r.followers {
 		if f.joining || slices.Contains(r.role.ISR, f.node) {

@@ -52,7 +52,7 @@ type replica struct {
 	uncommitted []disk.Point
 	// known is an offset below which the records are committed, on somebody else's word.
 	known int64
-	// own wait only for this box's disks.
+	// own need no commit: a follower's writes, and a leader's without acks=all.
 	own waiters
 
 	// Of a leader.
@@ -122,7 +122,12 @@ func (p *Partition) advanceReplica(wakes *disk.Wakes) {
 		return
 	}
 	settled := p.settled().Offset
-	r.own.release(settled, p.end, errNoCopy, wakes)
+	safe := settled
+	if r.leading && !p.Settings().Cached {
+		// Any in-sync follower may take over, and would cut off what it lacks.
+		safe = min(safe, r.replicated())
+	}
+	r.own.release(safe, p.end, errNoCopy, wakes)
 
 	committed, reached := min(settled, max(r.known, r.agreed())), 0
 	for reached < len(r.uncommitted) && r.uncommitted[reached].Offset <= committed {

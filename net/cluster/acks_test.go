@@ -1,0 +1,44 @@
+//go:build !race
+
+package cluster_test
+
+import (
+	"slices"
+	"testing"
+)
+
+func TestAcksOfOneOutliveTheLeader(t *testing.T) {
+	simulate(t, 1, site{1, 1, 1}, func(w *world) {
+		h := w.history("plain-0")
+		deposed := w.leader(h)
+		h.inFlight = append(h.inFlight, w.send(h, deposed.process, w.newKeyed(true, nil), false))
+		w.sleep(session / 2)
+		if w.collect(h); len(h.inFlight) > 0 {
+			w.fatalf("a healthy cluster did not answer")
+		}
+		w.isolate(deposed, cut)
+		h.inFlight = append(h.inFlight, w.send(h, deposed.process, w.newKeyed(true, nil), false))
+		w.until("another box leads", func() bool { return !slices.Contains(w.claimants(h), deposed) })
+		w.collect(h)
+		w.put(h, w.newKeyed(true, nil))
+	})
+}
+
+func TestAcksOfOneNeedNoMinimum(t *testing.T) {
+	simulate(t, 1, site{1, 1, 1}, func(w *world) {
+		w.create("strict", 1, 3, kind{}, "min.insync.replicas=3")
+		w.heal()
+		h := w.history("strict-0")
+		leader := w.leader(h)
+		w.boxes[leader.id%3].kill()
+		// The first waits for the dead box until that is missed, and the second finds too few in sync.
+		for range 2 {
+			a := w.send(h, leader.process, w.newKeyed(true, nil), false)
+			w.until("it is answered", func() bool { return a.outcome.Load() != nil })
+			w.must(*a.outcome.Load())
+		}
+		if w.send(h, leader.process, w.newKeyed(true, nil), true) != nil {
+			w.fatalf("two replicas took acks=all")
+		}
+	})
+}
