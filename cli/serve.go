@@ -50,8 +50,8 @@ type daemon struct {
 	store    *store.Store
 	guard    *auth.Guard
 	meter    *meter.Meter
-	kafka    *server.Server
 	uplinks  *uplink.Uplinks
+	kafka    *server.Server
 	// These are nil on a box that runs alone.
 	wire *cluster.Wire
 	port net.Listener
@@ -118,13 +118,14 @@ func (d *daemon) serve(ctx context.Context) (err error) {
 		return err
 	}
 	defer part()
+	d.uplinks = d.newUplinks()
 	d.kafka = server.New(server.Options{
-		Store: d.store, Node: d.node, Guard: d.guard, Meter: d.meter, Logger: d.logger, Descriptors: descriptors / connectionsShare, Memory: d.memory,
+		Store: d.store, Node: d.node, Uplinks: d.uplinks, Guard: d.guard, Meter: d.meter, Logger: d.logger,
+		Descriptors: descriptors / connectionsShare, Memory: d.memory,
 	})
 	if d.node != nil {
 		go d.wire.Serve(d.port, d.node, d.kafka.ServeRelayed) // ends with the port
 	}
-	d.uplinks = d.newUplinks()
 	socket := cmp.Or(d.socket, web.SocketForPort(d.settings.Listeners[0].Port))
 	broker := web.Broker{Store: d.store, Node: d.node, Meter: d.meter, Uplinks: d.uplinks, ServeKafka: d.kafka.ServeLocal, DialBox: d.dialBox}
 	if admin, err := web.ListenAdmin(socket, broker, d.logger); err != nil {

@@ -33,7 +33,7 @@ type Uplink struct {
 	AtLeastOnce    bool
 	Compression    string // as in Kafka's compression.type
 	BytesPerSecond int64  // zero for no cap
-	MaxHops        int32
+	MaxHops        int32  // zero to go by the route
 
 	Linger, Timeout, Refresh time.Duration
 
@@ -76,8 +76,8 @@ func (u *Uplink) settings() []setting {
 			name: "max.bytes.per.second", value: integer(&u.BytesPerSecond, 1024, math.MaxInt64),
 			help: "The cap on this box's traffic over the link, in each direction, after compression and TLS.",
 		}, {
-			name: "max.hops", initial: "1", value: integer(&u.MaxHops, 1, MaxHops),
-			help: "How many uplinks in one direction a record may have crossed once it has crossed this one. Raise it on a box that relays for others.",
+			name: "max.hops", value: integer(&u.MaxHops, 1, MaxHops),
+			help: "How many uplinks in one direction a record may have crossed once it has crossed this one. If unset, as many as cannot bring it back: see [loops](uplink.md#relays-and-loops).",
 		}, {
 			name: "linger.ms", initial: "1000", value: duration(&u.Linger, time.Millisecond, 0, time.Hour.Milliseconds()),
 			help: "How long an uplink that has caught up gathers new records before it pushes them.",

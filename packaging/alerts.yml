@@ -105,6 +105,14 @@ groups:
           summary: "{{ $labels.group }} is {{ $value | humanize }} records behind in {{ $labels.topic }} on {{ $labels.instance }}, and losing ground"
           description: "`kedge group describe` shows its members and partitions."
 
+      - alert: KedgeUnnamedGroupsFallingBehind
+        expr: kedge_group_lag_omitted > 10000 and deriv(kedge_group_lag_omitted[30m]) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "Groups that the scrape may not name are {{ $value | humanize }} records behind on {{ $labels.instance }}, and losing ground"
+          description: "`kedge group list` shows which. A scrape that logs in names those that its user may describe."
+
       - alert: KedgeRefusingPeers
         expr: rate(kedge_refusals_total[10m]) > 0
         for: 30m

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"kedge/net/auth"
+	"kedge/net/uplink"
 	"kedge/store"
 	"kedge/store/catalog"
 	"kedge/store/control"
@@ -33,6 +34,9 @@ func (s *Session) metadata(_ context.Context, req *kmsg.MetadataRequest) *kmsg.M
 	}
 	resp.Brokers, resp.ControllerID = s.brokers()
 	resp.ClusterID = new(s.store.ClusterID())
+	if s.lastID == uplink.ClientID {
+		resp.UnknownTags.Set(uplink.RoutesTag, s.uplinks.Routes())
+	}
 	if req.IncludeClusterAuthorizedOperations {
 		resp.AuthorizedOperations = s.clusterOperations()
 	}

@@ -6,6 +6,7 @@ import (
 	"kedge/net/auth"
 	"kedge/net/cluster"
 	"kedge/net/meter"
+	"kedge/net/uplink"
 	"kedge/store"
 	"kedge/store/batch"
 )
@@ -14,6 +15,7 @@ import (
 type Broker struct {
 	store         *store.Store
 	node          *cluster.Node // nil on a box that runs alone
+	uplinks       *uplink.Uplinks
 	guard         *auth.Guard
 	meter         *meter.Meter
 	logger        *slog.Logger
@@ -34,9 +36,9 @@ type limits struct {
 }
 
 // NewBroker takes memory.limit.bytes, with its default worked out.
-func NewBroker(data *store.Store, node *cluster.Node, guard *auth.Guard, counts *meter.Meter, logger *slog.Logger, memory int64) *Broker {
+func NewBroker(data *store.Store, node *cluster.Node, uplinks *uplink.Uplinks, guard *auth.Guard, counts *meter.Meter, logger *slog.Logger, memory int64) *Broker {
 	return &Broker{
-		store: data, node: node, guard: guard, meter: counts, logger: logger,
+		store: data, node: node, uplinks: uplinks, guard: guard, meter: counts, logger: logger,
 		fetchSessions: newFetchSessions(data.Settings().FetchSessionSlots, int(min(memory/8/sessionEntryCost, maxSessionEntries))),
 		limits: limits{
 			request:      int32(min(memory/4, unlimited)),

@@ -42,7 +42,7 @@ func newSession(t testing.TB, settings ...string) *Session {
 		t.Fatal(err)
 	}
 	t.Cleanup(guard.Close)
-	return sessionOf(NewBroker(data, nil, guard, meter.New(logger), logger, 4<<30), new(guard.Anonymous(netip.IPv6Loopback())))
+	return sessionOf(NewBroker(data, nil, nil, guard, meter.New(logger), logger, 4<<30), new(guard.Anonymous(netip.IPv6Loopback())))
 }
 
 type plenty struct{}

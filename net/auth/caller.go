@@ -73,6 +73,16 @@ func (c Caller) May(operation kmsg.ACLOperation, kind kmsg.ACLResourceType, name
 	return verdict == allowed || verdict == ungoverned && r.settings.Security.OpenWithoutACLs
 }
 
+// DescribesTopic reports whether the caller may know of a topic.
+func (c Caller) DescribesTopic(name string) bool {
+	return c.May(kmsg.ACLOperationDescribe, kmsg.ACLResourceTypeTopic, name)
+}
+
+// DescribesGroup reports whether the caller may know of a group.
+func (c Caller) DescribesGroup(id string) bool {
+	return c.May(kmsg.ACLOperationDescribe, kmsg.ACLResourceTypeGroup, id)
+}
+
 // MayAdminister is May for the cluster, where nothing is open by default: it takes a super user, or a login and an ACL.
 func (c Caller) MayAdminister(operation kmsg.ACLOperation) bool {
 	if c.guard == nil {

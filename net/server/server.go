@@ -15,6 +15,7 @@ import (
 	"kedge/net/auth"
 	"kedge/net/cluster"
 	"kedge/net/meter"
+	"kedge/net/uplink"
 	"kedge/store"
 )
 
@@ -23,10 +24,11 @@ const shutdownLimit = 5 * time.Second
 
 // Options are what a server needs.
 type Options struct {
-	Store  *store.Store
-	Guard  *auth.Guard
-	Meter  *meter.Meter
-	Logger *slog.Logger
+	Store   *store.Store
+	Uplinks *uplink.Uplinks
+	Guard   *auth.Guard
+	Meter   *meter.Meter
+	Logger  *slog.Logger
 	// Node is nil on a box that runs alone.
 	Node *cluster.Node
 	// Descriptors is how many are for connections, and Memory is memory.limit.bytes.
@@ -56,7 +58,7 @@ func New(options Options) *Server {
 	}
 	s := &Server{
 		Options: options,
-		broker:  api.NewBroker(options.Store, options.Node, options.Guard, options.Meter, options.Logger, options.Memory),
+		broker:  api.NewBroker(options.Store, options.Node, options.Uplinks, options.Guard, options.Meter, options.Logger, options.Memory),
 		memory:  newMemory(int(queued)),
 		door: door{
 			descriptors: options.Descriptors, memory: options.Memory,

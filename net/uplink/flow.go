@@ -37,6 +37,7 @@ type flow struct {
 	problem error
 	records int64 // that were committed since the start
 	trend   trend
+	scouting
 }
 
 func newFlow(direction Direction, l *link, stopping <-chan struct{}) *flow {
@@ -108,7 +109,7 @@ func (f *flow) confirm(reached map[*lane]position, records int64) {
 	f.records += records
 	for l, at := range reached {
 		if l.sent.Withheld == 0 && at.Withheld > 0 {
-			f.logger.Warn("records that came by an uplink are not sent on; if they should be, raise max.hops", "partition", l.source)
+			f.logger.Warn("records are not sent on, since they were pulled, have gone round a ring or have reached max.hops", "partition", l.source)
 		}
 		f.advance(l, at)
 	}

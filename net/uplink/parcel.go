@@ -46,6 +46,8 @@ type packer struct {
 	scratch []byte
 	open    parcel
 	load    load
+	// maxHops is max.hops, or else what the route allows.
+	maxHops int32
 	// plainBytes is the size of the load before compression.
 	plainBytes int
 }
@@ -156,11 +158,11 @@ func (k *packer) finish(last bool) load {
 
 // onward says how far a batch will have come once it has crossed, and whether it may. Records go up and then down, a limited
 // number of times each way, so no arrangement of uplinks can send them round for ever.
-func (f *flow) onward(j batch.Journey) (batch.Journey, bool) {
-	if f.direction == Pull && !j.Pulled {
+func (k *packer) onward(j batch.Journey) (batch.Journey, bool) {
+	if k.direction == Pull && !j.Pulled {
 		return batch.Journey{Pulled: true, Hops: 1}, true
 	}
-	return batch.Journey{Pulled: j.Pulled, Hops: j.Hops + 1}, j.Pulled == (f.direction == Pull) && j.Hops < f.MaxHops
+	return batch.Journey{Pulled: j.Pulled, Hops: j.Hops + 1}, j.Pulled == (k.direction == Pull) && j.Hops < max(k.maxHops, 1)
 }
 
 // aborts has each producer's aborted transactions, in order. A transaction ends at its LastOffset or its marker.

@@ -15,8 +15,8 @@ import (
 	"kedge/store/log"
 )
 
-func testFlow(direction Direction, maxHops int32) *flow {
-	settings := &config.Uplink{Name: "hq", Compression: "zstd", MaxHops: maxHops}
+func testFlow(direction Direction) *flow {
+	settings := &config.Uplink{Name: "hq", Compression: "zstd"}
 	return newFlow(direction, newLink(settings, Options{Logger: slog.New(slog.DiscardHandler)}), nil)
 }
 
@@ -78,7 +78,7 @@ func TestParcelsHoldJustTheCommittedRecords(t *testing.T) {
 		from, limit, size := offset.Draw(t, "from"), offset.Draw(t, "limit"), rapid.IntRange(1, 2000).Draw(t, "parcel size")
 		c := &cursor{newLane(source{}, "to"), position{Offset: from}, terms{maxParcel, span("suspects"), 2, span("skipped")}}
 		c.lane.hold = &hold{at: limit}
-		k := &packer{flow: testFlow(Push, 1)}
+		k := &packer{flow: testFlow(Push)}
 		k.pack(c, h.data, h.aborted, size)
 
 		owed := func(upTo int64) (sent []int64, skipped int64) {
@@ -123,8 +123,8 @@ func TestEveryJourneyEnds(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		b, crossed := batch.Build(nil, []batch.Record{{}}), 0
 		for range 100 {
-			f := testFlow(rapid.SampledFrom([]Direction{Push, Push, Push, Pull}).Draw(t, "direction"), config.MaxHops)
-			if j, allowed := f.onward(b.Journey()); allowed {
+			k := packer{flow: testFlow(rapid.SampledFrom([]Direction{Push, Push, Push, Pull}).Draw(t, "direction")), maxHops: config.MaxHops}
+			if j, allowed := k.onward(b.Journey()); allowed {
 				b, crossed = batch.Build(nil, []batch.Record{{}}), crossed+1
 				b.Dispatch(nobody, -1, false, j)
 			}
@@ -144,7 +144,7 @@ func FuzzFetched(f *testing.F) {
 	f.Add(h.data[:len(h.data)-1])
 	f.Add(make([]byte, 2*batch.HeaderSize))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		k, c := &packer{flow: testFlow(Pull, 1)}, &cursor{lane: newLane(source{}, "to"), maxBytes: maxParcel}
+		k, c := &packer{flow: testFlow(Pull)}, &cursor{lane: newLane(source{}, "to"), maxBytes: maxParcel}
 		if k.pack(c, data, nil, maxParcel); c.at.Offset < 0 {
 			t.Errorf("the cursor went back to %d", c.at.Offset)
 		}

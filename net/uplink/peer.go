@@ -17,7 +17,8 @@ import (
 )
 
 const (
-	clientID = "kedge-uplink"
+	// ClientID is that of every uplink.
+	ClientID = "kedge-uplink"
 	// A broker that says "not yet" is asked again for this long, with pauses that grow from the first to the last.
 	askPatience   = 10 * time.Second
 	firstAskPause = 5 * time.Millisecond
@@ -42,7 +43,7 @@ func newPeer(ctx context.Context, version string, options ...kgo.Opt) (peer, err
 	versions.SetMaxKeyVersion(kmsg.AddPartitionsToTxn.Int16(), 3)
 	versions.SetMaxKeyVersion(kmsg.EndTxn.Int16(), 4)
 	client, err := kgo.NewClient(slices.Concat(options, []kgo.Opt{
-		kgo.WithContext(ctx), kgo.ClientID(clientID), kgo.SoftwareNameAndVersion("kedge", version), kgo.DisableClientMetrics(),
+		kgo.WithContext(ctx), kgo.ClientID(ClientID), kgo.SoftwareNameAndVersion("kedge", version), kgo.DisableClientMetrics(),
 		kgo.MaxVersions(versions), kgo.RequestRetries(2), kgo.ConnIdleTimeout(idleConnection),
 	})...)
 	return peer{client}, err

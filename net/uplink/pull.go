@@ -113,6 +113,7 @@ func (p *pull) round(ctx context.Context, upstream peer) error {
 		},
 		func(ctx context.Context, _ chan<- load) error { p.awaitLead(ctx.Done(), false); return nil },
 		func(ctx context.Context, _ chan<- load) error { awaitEither(ctx, local.Context()); return nil },
+		p.watchRoute(upstream),
 	}
 	for broker, led := range group(fetches, func(f *fetch) (int32, *fetch) { return f.from.leader().broker, f }) {
 		tasks = append(tasks, func(ctx context.Context, loads chan<- load) error {

@@ -91,6 +91,9 @@ func (p *pull) take(ctx context.Context, upstream peer, k *packer, f *fetch, fou
 		p.stop(f.lane, everything, fmt.Errorf("cannot read it upstream: %w", err))
 		return nil
 	}
+	if err := k.settleHops(ctx, upstream, found.RecordBatches); err != nil {
+		return err
+	}
 	var aborted []log.Aborted
 	for _, a := range found.AbortedTransactions {
 		aborted = append(aborted, log.Aborted{ProducerID: a.ProducerID, FirstOffset: a.FirstOffset, LastOffset: math.MaxInt64})

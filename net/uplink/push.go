@@ -61,13 +61,11 @@ func (p *push) round(ctx context.Context, upstream peer) error {
 	}
 	w := newWindow(roundTrip)
 	err = p.carry(ctx, prepared, newSender(p.flow, to, w),
-		func(ctx context.Context, loads chan<- load) error { p.read(ctx, cursors, w, loads); return nil },
-		func(ctx context.Context, _ chan<- load) (err error) {
-			for err == nil && sleep(ctx.Done(), p.Refresh) {
-				_, err = upstream.look(ctx, []string{})
-			}
-			return err
-		})
+		func(ctx context.Context, loads chan<- load) error {
+			p.read(ctx, upstream, cursors, w, loads)
+			return nil
+		},
+		p.watchRoute(upstream))
 	p.inDoubt = err != nil
 	return err
 }
@@ -126,7 +124,7 @@ type reader struct {
 }
 
 // read takes turns among the lanes that have records. It returns if a partition is no longer as it was claimed.
-func (p *push) read(ctx context.Context, cursors []*cursor, w *window, loads chan<- load) {
+func (p *push) read(ctx context.Context, upstream peer, cursors []*cursor, w *window, loads chan<- load) {
 	queue := make(chan *reader, len(cursors))
 	enqueue := func(r *reader) {
 		if !r.queued.Swap(true) {
@@ -148,7 +146,7 @@ func (p *push) read(ctx context.Context, cursors []*cursor, w *window, loads cha
 			r := <-queue
 			r.queued.Store(false)
 			r.lane.local.Watch(&r.watcher)
-			more, err := p.take(k, r.cursor, size, &buffer)
+			more, err := p.take(ctx, upstream, k, r.cursor, size, &buffer)
 			if err != nil {
 				return
 			}
@@ -174,8 +172,8 @@ func (p *push) read(ctx context.Context, cursors []*cursor, w *window, loads cha
 	}
 }
 
-// take packs a lane's next records, and reports whether there are more. It fails if the partition has changed hands.
-func (p *push) take(k *packer, c *cursor, size int, buffer *[]byte) (more bool, _ error) {
+// take packs a lane's next records, and reports whether there are more. It fails if the partition has changed hands, or the link fails.
+func (p *push) take(ctx context.Context, upstream peer, k *packer, c *cursor, size int, buffer *[]byte) (more bool, _ error) {
 	local, from := c.lane.local, c.at.Offset
 	if from >= p.limitOf(c.lane) {
 		return false, nil
@@ -197,6 +195,9 @@ func (p *push) take(k *packer, c *cursor, size int, buffer *[]byte) (more bool, 
 	if records.Length == 0 {
 		p.caughtUp(c)
 		return false, nil
+	}
+	if err := k.settleHops(ctx, upstream, records.Buffer); err != nil {
+		return false, err
 	}
 	if damaged > 0 {
 		p.lose(c.lane, &c.at, records.First, damaged)

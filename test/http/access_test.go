@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -52,7 +53,8 @@ func TestEachViewerSeesWhatTheACLsAllow(t *testing.T) {
 			}
 		}
 	}
-	hidesSecrets("/api/topics", "/api/groups", "/api/topic?name=open", "/api/topic?name=listed", "/api/group?name=ours", "/api/records?topic=open")
+	hidesSecrets("/api/topics", "/api/groups", "/api/topic?name=open", "/api/topic?name=listed", "/api/group?name=ours", "/api/records?topic=open", "/metrics")
+	ann.awaitMetrics(map[string]float64{`kedge_group_lag{group="ours",topic="open"}`: 1, "kedge_group_lag_omitted": 3})
 	if got := decode[[]struct{ Name string }](ann, "/api/topics"); !slices.Equal(got, []struct{ Name string }{{"listed"}, {"open"}}) {
 		t.Errorf("the topics are %v", got)
 	}
@@ -79,6 +81,28 @@ func TestEachViewerSeesWhatTheACLsAllow(t *testing.T) {
 	}
 	if strings.Contains(s.Log(), "sésame") {
 		t.Error("the password is in the log")
+	}
+}
+
+func TestAScrapeWithNoLoginIsShownNoNames(t *testing.T) {
+	s := start(t, harness.Options{Settings: map[string]string{"listener.security.protocol.map": "PLAINTEXT:SASL_PLAINTEXT"}})
+	_, port, _ := net.SplitHostPort(s.Addr())
+	for _, args := range [][]string{{"produce", "secret-topic"}, {"group", "reset", "secret-group", "-t", "secret-topic", "--to", "start", "--yes"}} {
+		command := exec.Command(harness.KedgeBinary(), append(args, "--socket", "@kedge/"+port)...)
+		command.Stdin = strings.NewReader("a\nb\n")
+		if out, err := command.CombinedOutput(); err != nil {
+			t.Fatalf("%v: %s", err, out)
+		}
+	}
+	for _, scraper := range []site{s, s.with(login("nobody", "x"))} {
+		for series := range scraper.awaitMetrics(map[string]float64{"kedge_groups": 1, "kedge_topics": 3}) {
+			if strings.Contains(series, "secret") {
+				t.Errorf("it is shown %s", series)
+			}
+		}
+	}
+	if !t.Failed() {
+		s.awaitMetrics(map[string]float64{"kedge_group_lag_omitted": 2})
 	}
 }
 

@@ -67,13 +67,51 @@ func TestPrefixesDoNotPileUp(t *testing.T) {
 	}
 }
 
-func TestARelay(t *testing.T) {
+func TestRelaysNeedNoSetting(t *testing.T) {
 	onlyKedge(t)
-	boxes := startRing(t, "push = ['x']", "push = ['x']\nmax.hops = 2", "push = ['x']\nmax.hops = 2")
+	const both = "push = ['x']\npull = ['y']"
+	boxes := startRing(t, both, both, both, "")
+	first, last := boxes[0], boxes[3]
+	last.create("y", 1)
+	up, down := &series{name: "up", partitions: 1}, &series{name: "down", partitions: 1}
+	first.write("x", up, 10)
+	last.write("y", down, 10)
+	last.reader("x").want(up)
+	first.reader("y").want(down)
+}
+
+func TestARelayWhoseOwnUpstreamIsDown(t *testing.T) {
+	onlyKedge(t)
+	boxes := startRing(t, "push = ['x']", "push = ['x']\ntimeout.ms = 2000", "")
+	boxes[2].configure(t, fmt.Sprintf("brokers = [%q]\npush = ['x']", harness.ReserveAddr(t)))
+	harness.Restart(t, boxes[2].Broker)
 	sent := &series{name: "sent", partitions: 1}
 	boxes[0].write("x", sent, 10)
 	boxes[2].reader("x").want(sent)
+}
+
+func TestARecordGoesOnceRoundARing(t *testing.T) {
+	onlyKedge(t)
+	boxes := startRing(t, "push = ['x']", "push = ['x']", "push = ['x']")
+	for _, b := range boxes {
+		harness.Must(t, b.Stop())
+	}
+	for _, b := range boxes {
+		harness.Must(t, b.Start())
+	}
+	sent := &series{name: "sent", partitions: 1}
+	boxes[0].write("x", sent, 10)
 	awaitWithheld(boxes[2], "push", 10)
+	for _, b := range boxes {
+		b.reader("x").want(sent)
+	}
+}
+
+func TestMaxHopsEndsARelay(t *testing.T) {
+	onlyKedge(t)
+	boxes := startRing(t, "push = ['x']", "push = ['x']\nmax.hops = 1", "")
+	boxes[0].write("x", &series{name: "sent", partitions: 1}, 10)
+	awaitWithheld(boxes[1], "push", 10)
 }
 
 func TestABoxDoesNotPullWhatItPushed(t *testing.T) {

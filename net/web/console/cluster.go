@@ -18,6 +18,6 @@ func (c *console) cluster(_ *http.Request, viewer Viewer) (any, error) {
 		return nil, pageError{http.StatusNotFound, "This box runs alone."}
 	}
 	page := clusterPage{*report, append([]web.Trouble{}, report.Troubles()...)}
-	page.Lagging = slices.DeleteFunc(slices.Clone(page.Lagging), func(r web.Replica) bool { return !viewer.describesTopic(r.Topic) })
+	page.Lagging = slices.DeleteFunc(slices.Clone(page.Lagging), func(r web.Replica) bool { return !viewer.DescribesTopic(r.Topic) })
 	return page, nil
 }

@@ -42,16 +42,8 @@ func (v Viewer) describesCluster() bool {
 	return v.May(kmsg.ACLOperationDescribe, kmsg.ACLResourceTypeCluster, auth.Cluster)
 }
 
-func (v Viewer) describesTopic(name string) bool {
-	return v.May(kmsg.ACLOperationDescribe, kmsg.ACLResourceTypeTopic, name)
-}
-
 func (v Viewer) readsTopic(name string) bool {
 	return v.May(kmsg.ACLOperationRead, kmsg.ACLResourceTypeTopic, name)
-}
-
-func (v Viewer) describesGroup(id string) bool {
-	return v.May(kmsg.ACLOperationDescribe, kmsg.ACLResourceTypeGroup, id)
 }
 
 type console struct {

@@ -48,7 +48,7 @@ func (c *console) groups(_ *http.Request, viewer Viewer) (any, error) {
 
 func (c *console) group(r *http.Request, viewer Viewer) (any, error) {
 	survey, name := c.Monitor.Survey(), r.URL.Query().Get("name")
-	i := slices.IndexFunc(survey.Groups, func(g monitor.Group) bool { return g.Name == name && viewer.describesGroup(g.Group) })
+	i := slices.IndexFunc(survey.Groups, func(g monitor.Group) bool { return g.Name == name && viewer.DescribesGroup(g.Group) })
 	if i < 0 && survey.GroupsPartial {
 		return nil, pageError{http.StatusServiceUnavailable, "The groups are waiting for a disk."}
 	} else if i < 0 {
@@ -70,7 +70,7 @@ func (c *console) group(r *http.Request, viewer Viewer) (any, error) {
 func groupRows(survey *monitor.Survey, viewer Viewer) []groupRow {
 	rows := []groupRow{}
 	for _, g := range survey.Groups {
-		if viewer.describesGroup(g.Group) {
+		if viewer.DescribesGroup(g.Group) {
 			rows = append(rows, groupRowOf(asSeenBy(viewer, g)))
 		}
 	}
@@ -79,7 +79,7 @@ func groupRows(survey *monitor.Survey, viewer Viewer) []groupRow {
 
 // asSeenBy leaves out the group's offsets in topics that the viewer may not describe, as OffsetFetch does.
 func asSeenBy(viewer Viewer, g monitor.Group) monitor.Group {
-	g.Readings = slices.DeleteFunc(slices.Clone(g.Readings), func(r monitor.Reading) bool { return !viewer.describesTopic(r.Topic) })
+	g.Readings = slices.DeleteFunc(slices.Clone(g.Readings), func(r monitor.Reading) bool { return !viewer.DescribesTopic(r.Topic) })
 	return g
 }
 

@@ -58,7 +58,7 @@ func (c *console) topics(_ *http.Request, viewer Viewer) (any, error) {
 func (c *console) topic(r *http.Request, viewer Viewer) (any, error) {
 	survey := c.Monitor.Survey()
 	t := survey.Topic(r.URL.Query().Get("name"))
-	if t == nil || !viewer.describesTopic(t.Name) {
+	if t == nil || !viewer.DescribesTopic(t.Name) {
 		return nil, errNoTopic
 	}
 	page := topicPage{topicRow: topicRowOf(*t), Readable: viewer.readsTopic(t.Name), Groups: []groupRow{}}
@@ -72,7 +72,7 @@ func (c *console) topic(r *http.Request, viewer Viewer) (any, error) {
 	}
 	for _, g := range survey.Groups {
 		i := slices.IndexFunc(g.Readings, func(r monitor.Reading) bool { return r.Topic == t.Name })
-		if i >= 0 && viewer.describesGroup(g.Group) {
+		if i >= 0 && viewer.DescribesGroup(g.Group) {
 			g.Readings = g.Readings[i : i+1]
 			page.Groups = append(page.Groups, groupRowOf(g))
 		}
@@ -83,7 +83,7 @@ func (c *console) topic(r *http.Request, viewer Viewer) (any, error) {
 func topicRows(survey *monitor.Survey, viewer Viewer) []topicRow {
 	rows := []topicRow{}
 	for _, t := range survey.Topics {
-		if viewer.describesTopic(t.Name) {
+		if viewer.DescribesTopic(t.Name) {
 			rows = append(rows, topicRowOf(t))
 		}
 	}

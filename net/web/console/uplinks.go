@@ -11,7 +11,7 @@ import (
 func (c *console) uplinks(_ *http.Request, viewer Viewer) (any, error) {
 	all := slices.Clone(c.Monitor.Survey().Uplinks)
 	for i, u := range all {
-		all[i].Partitions = slices.DeleteFunc(slices.Clone(u.Partitions), func(p uplink.PartitionStatus) bool { return !viewer.describesTopic(p.Topic) })
+		all[i].Partitions = slices.DeleteFunc(slices.Clone(u.Partitions), func(p uplink.PartitionStatus) bool { return !viewer.DescribesTopic(p.Topic) })
 	}
 	return all, nil
 }

@@ -8,26 +8,36 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"golang.org/x/sync/semaphore"
 
 	"kedge/io/latency"
+	"kedge/net/auth"
 	"kedge/net/meter"
 	"kedge/net/web/monitor"
 )
 
 const maxScrapes = 8
 
-// Handler serves the broker's metrics, and the library's own of the process and the Go runtime.
-func Handler(m *monitor.Monitor, version string, logger *slog.Logger) http.Handler {
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(collector{m, version})
-	return promhttp.HandlerFor(prometheus.Gatherers{prometheus.DefaultGatherer, registry}, promhttp.HandlerOpts{
-		ErrorLog: slog.NewLogLogger(logger.Handler(), slog.LevelWarn), ErrorHandling: promhttp.ContinueOnError,
-		MaxRequestsInFlight: maxScrapes, CoalesceGather: true,
+// Handler serves the broker's metrics, and the library's own of the process and the Go runtime. It names only the topics
+// and groups that the scraper may describe.
+func Handler(m *monitor.Monitor, scraper func(*http.Request) auth.Caller, version string, logger *slog.Logger) http.Handler {
+	options := promhttp.HandlerOpts{ErrorLog: slog.NewLogLogger(logger.Handler(), slog.LevelWarn), ErrorHandling: promhttp.ContinueOnError}
+	scrapes := semaphore.NewWeighted(maxScrapes)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		registry := prometheus.NewRegistry()
+		registry.MustRegister(collector{m, scraper(r), version})
+		if !scrapes.TryAcquire(1) {
+			http.Error(w, "Too many scrapes at once.", http.StatusServiceUnavailable)
+			return
+		}
+		defer scrapes.Release(1)
+		promhttp.HandlerFor(prometheus.Gatherers{prometheus.DefaultGatherer, registry}, options).ServeHTTP(w, r)
 	})
 }
 
 type collector struct {
 	monitor *monitor.Monitor
+	scraper auth.Caller
 	version string
 }
 
@@ -46,9 +56,9 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	for path, times := range c.monitor.SyncTimes() {
 		syncs(times, text(path))
 	}
-	omitted := s.gauge("series_omitted", "The topics, groups and lags that have no series, since there are too many.", "of")
-	omitted(float64(s.topics(survey)), "topics")
-	groups, lags := s.groups(survey)
+	omitted := s.gauge("series_omitted", "The topics, groups and lags that have no series, since there are too many or the scraper may not describe them.", "of")
+	omitted(float64(s.topics(survey, c.scraper)), "topics")
+	groups, lags := s.groups(survey, c.scraper)
 	omitted(float64(groups), "groups")
 	omitted(float64(lags), "lags")
 }

@@ -18,6 +18,12 @@ const (
 	maxLags   = 2000
 )
 
+// A viewer is an auth.Caller.
+type viewer interface {
+	DescribesTopic(name string) bool
+	DescribesGroup(id string) bool
+}
+
 func (s *scrape) disks(survey *monitor.Survey) {
 	state := s.gauge("disk_state", "1 for the state that a disk is in, and 0 for the others.", "disk", "state")
 	capacity := s.gauge("disk_capacity_bytes", "The size of a disk's file system, or log.dir.max.bytes.", "disk")
@@ -47,7 +53,7 @@ func (s *scrape) disks(survey *monitor.Survey) {
 	}
 }
 
-func (s *scrape) topics(survey *monitor.Survey) (omitted int) {
+func (s *scrape) topics(survey *monitor.Survey, scraper viewer) (omitted int) {
 	total := survey.Total()
 	s.gauge("topics", "Topics, the broker's own included.")(float64(len(survey.Topics)))
 	s.gauge("partitions", "Partitions of all topics.")(float64(total.Partitions))
@@ -57,7 +63,8 @@ func (s *scrape) topics(survey *monitor.Survey) (omitted int) {
 	}
 	size := s.gauge("topic_bytes", "The size of one copy of a topic.", "topic")
 	appended := s.counter("topic_records_total", "The sum of a topic's high watermarks.", "topic")
-	topics := greatest(survey.Topics, maxTopics, func(t monitor.Topic) int64 { return t.Bytes })
+	topics := slices.DeleteFunc(slices.Clone(survey.Topics), func(t monitor.Topic) bool { return !scraper.DescribesTopic(t.Name) })
+	topics = greatest(topics, maxTopics, func(t monitor.Topic) int64 { return t.Bytes })
 	for _, t := range topics {
 		size(float64(t.Bytes), t.Name)
 		if t.Offline+t.Elsewhere == 0 { // or the sum could fall, which reads as a restart from zero
@@ -67,7 +74,7 @@ func (s *scrape) topics(survey *monitor.Survey) (omitted int) {
 	return len(survey.Topics) - len(topics)
 }
 
-func (s *scrape) groups(survey *monitor.Survey) (omittedGroups, omittedLags int) {
+func (s *scrape) groups(survey *monitor.Survey, scraper viewer) (omittedGroups, omittedLags int) {
 	if !survey.GroupsPartial {
 		s.gauge("groups", "Consumer groups.")(float64(len(survey.Groups)))
 	}
@@ -75,23 +82,32 @@ func (s *scrape) groups(survey *monitor.Survey) (omittedGroups, omittedLags int)
 		group, topic string
 		lag          int64
 	}
-	var all []behind
+	var groups []monitor.Group
+	var lags []behind
+	var lagOmitted int64
 	for _, g := range survey.Groups {
+		if lagOmitted, omittedLags = lagOmitted+g.Lag(), omittedLags+len(g.Readings); !scraper.DescribesGroup(g.Group) {
+			continue
+		}
+		groups = append(groups, g)
 		for _, r := range g.Readings {
-			all = append(all, behind{g.Name, r.Topic, r.Lag})
+			if scraper.DescribesTopic(r.Topic) {
+				lags = append(lags, behind{g.Name, r.Topic, r.Lag})
+			}
 		}
 	}
 	lag := s.gauge("group_lag", "The records between a group's committed offsets and the end of a topic.", "group", "topic")
-	lags := greatest(all, maxLags, func(b behind) int64 { return b.lag })
-	for _, b := range lags {
+	for _, b := range greatest(lags, maxLags, func(b behind) int64 { return b.lag }) {
 		lag(float64(b.lag), b.group, b.topic)
+		lagOmitted, omittedLags = lagOmitted-b.lag, omittedLags-1
 	}
+	s.gauge("group_lag_omitted", "The sum of the lags that have no series.")(float64(lagOmitted))
 	members := s.gauge("group_members", "The members of a group.", "group")
-	groups := greatest(survey.Groups, maxGroups, monitor.Group.Lag)
+	groups = greatest(groups, maxGroups, monitor.Group.Lag)
 	for _, g := range groups {
 		members(float64(len(g.Members)), g.Name)
 	}
-	return len(survey.Groups) - len(groups), len(all) - len(lags)
+	return len(survey.Groups) - len(groups), omittedLags
 }
 
 func (s *scrape) health(survey *monitor.Survey) {

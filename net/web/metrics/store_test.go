@@ -33,6 +33,11 @@ func gather(t *testing.T, collect func(*scrape)) map[string]float64 {
 	return values
 }
 
+type superUser struct{}
+
+func (superUser) DescribesTopic(string) bool { return true }
+func (superUser) DescribesGroup(string) bool { return true }
+
 func TestTheGreatestAreKeptPastTheBounds(t *testing.T) {
 	const many = 5000
 	survey := new(monitor.Survey)
@@ -42,12 +47,15 @@ func TestTheGreatestAreKeptPastTheBounds(t *testing.T) {
 	}
 	var topics, groups, lags int
 	values := gather(t, func(s *scrape) {
-		topics = s.topics(survey)
-		groups, lags = s.groups(survey)
+		topics = s.topics(survey, superUser{})
+		groups, lags = s.groups(survey, superUser{})
 	})
-	const totals = 5
+	const totals = 6
 	if len(values) != 2*maxTopics+maxGroups+maxLags+totals || topics != many-maxTopics || groups != many-maxGroups || lags != many-maxLags {
 		t.Errorf("%d series, without %d topics, %d groups and %d lags", len(values), topics, groups, lags)
+	}
+	if got := values["group_lag_omitted"]; got != 2999*3000/2 {
+		t.Errorf("the omitted lags come to %v", got)
 	}
 	if values["topic_bytes t4000"] != 4000 || values["group_lag g3000 t0"] != 3000 || values["topics"] != many {
 		t.Error("some of the greatest are missing")

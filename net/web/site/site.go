@@ -123,7 +123,7 @@ func (s *site) routes(running context.Context, m *monitor.Monitor) http.Handler 
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) { s.readiness(running, w) })
-	routes.Handle("GET /metrics", s.checkHost(metrics.Handler(m, s.Version, s.Logger)))
+	routes.Handle("GET /metrics", s.checkHost(metrics.Handler(m, s.scraper, s.Version, s.Logger)))
 	routes.Handle("GET /login", s.checkHost(http.HandlerFunc(s.login)))
 	routes.Handle("GET /", s.checkHost(console.Handler(console.Options{
 		Store: s.Store, Monitor: m, Logger: s.Logger, Machine: s.machine, Version: s.Version, Admit: s.admit,

@@ -8,34 +8,50 @@ import (
 	"slices"
 
 	"kedge/config"
+	"kedge/net/auth"
 	"kedge/net/web/console"
 )
 
-// admit says who is looking at the console, or else answers the request. The password is checked each time, so there is no
-// session to steal, and a change takes effect at once.
+// identify says who sent a request. One who has no login, and would not be served by Kafka's listeners without one, is the
+// zero Caller. The password is checked each time, so there is no session to steal, and a change takes effect at once.
+func (s *site) identify(r *http.Request) (caller auth.Caller, ok bool) {
+	peer := peerOf(r.RemoteAddr)
+	caller = s.Guard.Anonymous(peer)
+	var err error
+	if user, password, given := r.BasicAuth(); given && isPrivate(r) {
+		ctx, cancel := context.WithTimeout(r.Context(), requestPatience)
+		defer cancel()
+		caller, err = s.Guard.CheckPassword(ctx, peer, user, password)
+	} else if r.TLS != nil && s.takesCertificates() {
+		caller, err = s.Guard.Certified(peer, *r.TLS)
+	}
+	if err != nil {
+		s.Meter.Refuse(peer, badLogin.Because("%v", err)) // the peer is not told whether the user exists
+	}
+	if err != nil || caller.IsAnonymous() && !s.Guard.ServesAnonymous(peer) {
+		return auth.Caller{}, false
+	}
+	return caller, true
+}
+
+// scraper is served with no login, or a wrong one, so that alerts go on. It is then shown no names.
+func (s *site) scraper(r *http.Request) auth.Caller {
+	caller, _ := s.identify(r)
+	return caller
+}
+
+// admit says who is looking at the console, or else answers the request.
 func (s *site) admit(w http.ResponseWriter, r *http.Request) (viewer console.Viewer, ok bool) {
 	peer, settings := peerOf(r.RemoteAddr), s.Store.Settings()
 	if !peer.IsLoopback() && !slices.ContainsFunc(settings.HTTP.ConsoleNetworks, func(p netip.Prefix) bool { return p.Contains(peer) }) {
 		s.refuse(w, r, http.StatusForbidden, consoleClosed.Because("the console is not open to this address"))
 		return viewer, false
 	}
-	viewer = console.Viewer{Caller: s.Guard.Anonymous(peer), OffersLogin: settings.Security.ACLs && isPrivate(r)}
-	var err error
-	if user, password, given := r.BasicAuth(); given && isPrivate(r) {
-		ctx, cancel := context.WithTimeout(r.Context(), requestPatience)
-		defer cancel()
-		viewer.Caller, err = s.Guard.CheckPassword(ctx, peer, user, password)
-	} else if r.TLS != nil && s.takesCertificates() {
-		viewer.Caller, err = s.Guard.Certified(peer, *r.TLS)
-	}
-	if err != nil {
-		s.Meter.Refuse(peer, badLogin.Because("%v", err)) // the peer is not told whether the user exists
-	}
-	if err != nil || viewer.IsAnonymous() && !s.Guard.ServesAnonymous(peer) {
+	if viewer.Caller, ok = s.identify(r); !ok {
 		s.askForLogin(w, r)
-		return console.Viewer{}, false
 	}
-	return viewer, true
+	viewer.OffersLogin = settings.Security.ACLs && isPrivate(r)
+	return viewer, ok
 }
 
 // login is for a viewer who is served without one, but wants to see more.
