@@ -11,9 +11,11 @@ import (
 	"kedge/store"
 	"kedge/store/batch"
 	"kedge/store/catalog"
+	"kedge/store/control"
 	"kedge/store/disk"
 	"kedge/store/log"
 	"kedge/store/partition"
+	"kedge/store/txn"
 )
 
 // maxErrorMessage keeps a message that quotes a client's text within the protocol's strings.
@@ -24,7 +26,30 @@ type errorMapping struct {
 	code *kerr.Error
 }
 
+// An error may wrap several of these, and the first counts.
 var storeErrors = []errorMapping{
+	{txn.ErrInvalidID, kerr.InvalidRequest},
+	{txn.ErrTimeout, kerr.InvalidTransactionTimeout},
+	{txn.ErrTooMany, kerr.PolicyViolation},
+	{txn.ErrNotFound, kerr.TransactionalIDNotFound},
+	{txn.ErrProducerID, kerr.InvalidProducerIDMapping},
+	{txn.ErrFenced, kerr.ProducerFenced},
+	{txn.ErrBusy, kerr.ConcurrentTransactions},
+	{txn.ErrState, kerr.InvalidTxnState},
+	{txn.ErrNotAdded, kerr.TransactionAbortable},
+	{txn.ErrNotCoordinator, kerr.NotCoordinator},
+	{txn.ErrUnavailable, kerr.CoordinatorNotAvailable},
+
+	{control.ErrAssignment, kerr.InvalidReplicaAssignment},
+	{control.ErrUnknownPartition, kerr.UnknownTopicOrPartition},
+	{control.ErrNotNeeded, kerr.ElectionNotNeeded},
+	{control.ErrNotPreferred, kerr.PreferredLeaderNotAvailable},
+	{control.ErrNoCandidate, kerr.EligibleLeadersNotAvailable},
+	{control.ErrNotReassigning, kerr.NoReassignmentInProgress},
+	{control.ErrStale, kerr.NotLeaderForPartition},
+
+	{store.ErrUnknownDisk, kerr.LogDirNotFound},
+	{store.ErrCannotMove, kerr.InvalidReplicaAssignment},
 	{store.ErrUnknownTopic, kerr.UnknownTopicOrPartition},
 	{store.ErrUnknownTopicID, kerr.UnknownTopicID},
 	{store.ErrInternalTopic, kerr.InvalidTopicException},
@@ -75,7 +100,7 @@ func errorCode(err error) int16 {
 	if kafka, ok := errors.AsType[*kerr.Error](err); ok {
 		return kafka.Code
 	}
-	for _, table := range [][]errorMapping{groupErrors, transactionErrors, clusterErrors, diskErrors, storeErrors} {
+	for _, table := range [][]errorMapping{groupErrors, storeErrors} {
 		for _, mapping := range table {
 			if errors.Is(err, mapping.err) {
 				return mapping.code.Code
@@ -95,6 +120,28 @@ func errorCodeFor(err error, knowsStorageError bool) int16 {
 		return kerr.NotLeaderForPartition.Code
 	}
 	return code
+}
+
+// transactionCode is errorCode for a request whose older versions do not know PRODUCER_FENCED.
+func transactionCode(err error, knowsFenced bool) int16 {
+	if errors.Is(err, txn.ErrFenced) && !knowsFenced {
+		return kerr.InvalidProducerEpoch.Code
+	}
+	return errorCode(err)
+}
+
+// writeRefusal turns the coordinator's error into one that a client expects of a write: retry if it is to try again, and
+// TRANSACTION_ABORTABLE only if it knows that.
+func writeRefusal(err error, retry *kerr.Error, knowsAbortable bool) error {
+	switch {
+	case errors.Is(err, txn.ErrFenced):
+		return refusal{kerr.InvalidProducerEpoch, err.Error()}
+	case errors.Is(err, txn.ErrBusy), errors.Is(err, txn.ErrUnavailable), errors.Is(err, txn.ErrNotCoordinator):
+		return refusal{retry, err.Error()}
+	case errors.Is(err, txn.ErrNotAdded) && !knowsAbortable:
+		return refusal{kerr.InvalidTxnState, err.Error()}
+	}
+	return err
 }
 
 // errorMessage is what a client is told beside the code. The box's paths are not its business.

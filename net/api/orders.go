@@ -1,29 +1,9 @@
 package api
 
 import (
-	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kmsg"
-
 	"kedge/store/control"
 	"kedge/store/partition"
 )
-
-var clusterRequests = []request{
-	{kmsg.ElectLeaders, 0, 2, 2, listRequest, typed((*Session).electLeaders)},
-	{kmsg.AlterPartitionAssignments, 0, 1, 0, listRequest, typed((*Session).alterPartitionReassignments)},
-	{kmsg.ListPartitionReassignments, 0, 0, 0, listRequest, typed((*Session).listPartitionReassignments)},
-	{kmsg.DescribeQuorum, 0, 2, 0, smallRequest, typed((*Session).describeQuorum)},
-}
-
-var clusterErrors = []errorMapping{
-	{control.ErrAssignment, kerr.InvalidReplicaAssignment},
-	{control.ErrUnknownPartition, kerr.UnknownTopicOrPartition},
-	{control.ErrNotNeeded, kerr.ElectionNotNeeded},
-	{control.ErrNotPreferred, kerr.PreferredLeaderNotAvailable},
-	{control.ErrNoCandidate, kerr.EligibleLeadersNotAvailable},
-	{control.ErrNotReassigning, kerr.NoReassignmentInProgress},
-	{control.ErrStale, kerr.NotLeaderForPartition},
-}
 
 // An order is what a request asks of one partition. Unless it is refused already, steer leaves its outcome in err.
 type order struct {

@@ -1,23 +1,5 @@
 package api
 
-import (
-	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kmsg"
-
-	"kedge/store"
-)
-
-var diskRequests = []request{
-	{kmsg.DeleteRecords, 0, 2, 2, listRequest, typed((*Session).deleteRecords)},
-	{kmsg.AlterReplicaLogDirs, 0, 2, 2, listRequest, typed((*Session).alterReplicaLogDirs)},
-	{kmsg.DescribeLogDirs, 0, 5, 2, listRequest, typed((*Session).describeLogDirs)},
-}
-
-var diskErrors = []errorMapping{
-	{store.ErrUnknownDisk, kerr.LogDirNotFound},
-	{store.ErrCannotMove, kerr.InvalidReplicaAssignment},
-}
-
 // lastWord holds what a request asks of each partition, in the order first named. As in Kafka, a partition that is named
 // twice is answered once, for what was asked last.
 type lastWord[Value any] struct {
