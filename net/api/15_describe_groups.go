@@ -17,7 +17,7 @@ import (
 //	v6  a missing group is GROUP_ID_NOT_FOUND, beside being "Dead"
 func (s *Session) describeGroups(_ context.Context, req *kmsg.DescribeGroupsRequest) *kmsg.DescribeGroupsResponse {
 	resp := kmsg.NewPtrDescribeGroupsResponse()
-	for _, id := range distinct(req.Groups) {
+	for id := range distinct(req.Groups) {
 		if err := s.authorize(groupKind, id); err != nil {
 			resp.Groups = append(resp.Groups, kmsg.DescribeGroupsResponseGroup{Group: id, ErrorCode: errorCode(err), AuthorizedOperations: s.groupOperations(id, false)})
 			continue
@@ -49,18 +49,6 @@ func (s *Session) groupOperations(id string, wanted bool) int32 {
 		return math.MinInt32
 	}
 	return s.operationsOn(groupKind, id)
-}
-
-// distinct drops repeated group ids, with which a small request could ask for a huge reply.
-func distinct(ids []string) []string {
-	var kept []string
-	seen := map[string]bool{}
-	for _, id := range ids {
-		if !seen[id] {
-			kept, seen[id] = append(kept, id), true
-		}
-	}
-	return kept
 }
 
 func orNull(s string) *string {

@@ -15,20 +15,9 @@ import (
 )
 
 func (s *Session) createTopics(_ context.Context, req *kmsg.CreateTopicsRequest) *kmsg.CreateTopicsResponse {
-	names := make([]string, len(req.Topics))
-	for i, t := range req.Topics {
-		names[i] = t.Topic
-	}
-	twice := repeated(names)
-
 	resp := kmsg.NewPtrCreateTopicsResponse()
 	var wanted []store.NewTopic
-	for _, t := range req.Topics {
-		again, unanswered := twice[t.Topic]
-		if !unanswered {
-			continue
-		}
-		delete(twice, t.Topic)
+	for t, again := range firstOfEach(req.Topics, func(t kmsg.CreateTopicsRequestTopic) string { return t.Topic }) {
 		want, err := s.newTopic(t)
 		switch denial := s.authorize(topicKind, t.Topic); {
 		case again:

@@ -32,7 +32,6 @@ func (s *Session) deleteTopics(_ context.Context, req *kmsg.DeleteTopicsRequest)
 		}
 		asked = append(asked, d)
 	}
-	twice := repeated(asked)
 
 	resp := kmsg.NewPtrDeleteTopicsResponse()
 	answer := func(name *string, id [16]byte, err error) {
@@ -41,12 +40,7 @@ func (s *Session) deleteTopics(_ context.Context, req *kmsg.DeleteTopicsRequest)
 		})
 	}
 	var found []*store.Topic
-	for _, d := range asked {
-		again, unanswered := twice[d]
-		if !unanswered {
-			continue
-		}
-		delete(twice, d)
+	for d, again := range distinct(asked) {
 		if topic, err := s.topicToDelete(d, again, req.Version); err == nil {
 			found = append(found, topic)
 		} else if d.named {
@@ -58,14 +52,12 @@ func (s *Session) deleteTopics(_ context.Context, req *kmsg.DeleteTopicsRequest)
 		}
 	}
 	var doomed []*store.Topic
-	byNameAndID := repeated(found)
-	for _, topic := range found {
-		if again, unanswered := byNameAndID[topic]; again {
+	for topic, byNameAndID := range distinct(found) {
+		if byNameAndID {
 			answer(&topic.Name, topic.ID, errNamedTwice)
-		} else if unanswered {
+		} else {
 			doomed = append(doomed, topic)
 		}
-		delete(byNameAndID, topic)
 	}
 	for i, err := range s.store.DeleteTopics(doomed) {
 		answer(&doomed[i].Name, doomed[i].ID, err)

@@ -14,19 +14,12 @@ import (
 )
 
 func (s *Session) createPartitions(_ context.Context, req *kmsg.CreatePartitionsRequest) *kmsg.CreatePartitionsResponse {
-	named := make(map[string]int)
-	for _, t := range req.Topics {
-		named[t.Topic]++
-	}
 	var growths, wanted []*store.Growth
-	for _, t := range req.Topics {
+	for t, again := range firstOfEach(req.Topics, func(t kmsg.CreatePartitionsRequestTopic) string { return t.Topic }) {
 		g := &store.Growth{Topic: t.Topic, Count: t.Count, Err: errNamedTwice}
-		if named[t.Topic] == 0 {
-			continue
-		} else if named[t.Topic] == 1 {
+		if !again {
 			g.Err = cmp.Or(s.authorize(topicKind, t.Topic), s.assign(g, t))
 		}
-		delete(named, t.Topic)
 		if growths = append(growths, g); g.Err == nil {
 			wanted = append(wanted, g)
 		}

@@ -11,7 +11,7 @@ import (
 //	v3  an error message
 func (s *Session) deleteGroups(_ context.Context, req *kmsg.DeleteGroupsRequest) *kmsg.DeleteGroupsResponse {
 	resp := kmsg.NewPtrDeleteGroupsResponse()
-	for _, id := range distinct(req.Groups) {
+	for id := range distinct(req.Groups) {
 		err := s.authorize(groupKind, id)
 		if err == nil {
 			err = s.store.Groups().Delete(id)

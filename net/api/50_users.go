@@ -37,12 +37,11 @@ func (s *Session) describeUserSCRAMCredentials(_ context.Context, req *kmsg.Desc
 	} else if len(names) == 0 {
 		names = slices.Sorted(maps.Keys(users))
 	}
-	twice := repeated(names)
-	for _, name := range distinct(names) {
+	for name, again := range distinct(names) {
 		result, err := kmsg.DescribeUserSCRAMCredentialsResponseResult{User: name}, denial
 		switch {
 		case err != nil:
-		case twice[name]:
+		case again:
 			err = errUserTwice
 		case users[name] == nil:
 			err = errNoSuchUser

@@ -10,12 +10,7 @@ import (
 
 func (s *Session) describeTransactions(_ context.Context, req *kmsg.DescribeTransactionsRequest) *kmsg.DescribeTransactionsResponse {
 	resp := kmsg.NewPtrDescribeTransactionsResponse()
-	seen := make(map[string]bool)
-	for _, id := range req.TransactionalIDs {
-		if seen[id] {
-			continue
-		}
-		seen[id] = true
+	for id := range distinct(req.TransactionalIDs) {
 		if err := s.authorize(transactionKind, id); err != nil {
 			resp.TransactionStates = append(resp.TransactionStates, kmsg.DescribeTransactionsResponseTransactionState{TransactionalID: id, ErrorCode: errorCode(err)})
 			continue

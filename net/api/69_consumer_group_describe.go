@@ -20,7 +20,7 @@ const (
 //	v1  each member's protocol
 func (s *Session) consumerGroupDescribe(_ context.Context, req *kmsg.ConsumerGroupDescribeRequest) *kmsg.ConsumerGroupDescribeResponse {
 	resp := kmsg.NewPtrConsumerGroupDescribeResponse()
-	for _, id := range distinct(req.Groups) {
+	for id := range distinct(req.Groups) {
 		d, err := s.describeConsumers(id)
 		described := kmsg.ConsumerGroupDescribeResponseGroup{
 			ErrorCode: errorCode(err), ErrorMessage: errorMessage(err),

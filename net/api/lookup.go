@@ -63,13 +63,3 @@ func (s *Session) readablePartition(name string, index, leaderEpoch int32) (*par
 func (s *Session) visibleTopics() []*store.Topic {
 	return slices.DeleteFunc(s.store.Topics(), func(topic *store.Topic) bool { return !s.permits(topicKind, topic.Name) })
 }
-
-// repeated returns the keys that occur more than once.
-func repeated[Key comparable](keys []Key) map[Key]bool {
-	seen := make(map[Key]bool, len(keys))
-	for _, key := range keys {
-		_, again := seen[key]
-		seen[key] = again
-	}
-	return seen
-}
