@@ -26,13 +26,13 @@ const (
 type fetchSessions struct {
 	slots, maxEntries int
 
-	mu      sync.Mutex // guards all below, and each session's lease
+	mu      sync.Mutex // guards all below, and each session's slot
 	byID    map[int32]*fetchSession
 	entries int
 }
 
-// A lease is a session's place in the cache.
-type lease struct {
+// A slot is a session's place in the cache.
+type slot struct {
 	id, nextEpoch int32
 	owner         string // the principal
 	size          int
@@ -60,7 +60,7 @@ func (c *fetchSessions) open(f *fetch, owner string) int32 {
 		c.remove(victim)
 	}
 	fs := newFetchSession(f)
-	fs.lease = lease{nextEpoch: 1, owner: owner, size: len(fs.entries), created: now, used: now}
+	fs.slot = slot{nextEpoch: 1, owner: owner, size: len(fs.entries), created: now, used: now}
 	for fs.id == 0 || c.byID[fs.id] != nil {
 		fs.id = rand.Int32()
 	}

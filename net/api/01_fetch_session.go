@@ -16,7 +16,7 @@ import (
 //
 // It belongs to the one fetch that has taken it from the cache.
 type fetchSession struct {
-	lease
+	slot
 	byID      bool
 	isolation int8
 	entries   map[entryKey]*entry

@@ -61,10 +61,3 @@ func (s *Session) memberHost() string { return "/" + s.client.Address.String() }
 func identity(memberID string, instanceID *string) group.Identity {
 	return group.Identity{MemberID: memberID, InstanceID: orEmpty(instanceID)}
 }
-
-func orEmpty(s *string) string {
-	if s == nil {
-		return ""
-	}
-	return *s
-}

@@ -50,10 +50,3 @@ func (s *Session) groupOperations(id string, wanted bool) int32 {
 	}
 	return s.operationsOn(groupKind, id)
 }
-
-func orNull(s string) *string {
-	if s == "" {
-		return nil
-	}
-	return &s
-}

@@ -33,7 +33,7 @@ func (s *Session) apiVersions(_ context.Context, req *kmsg.ApiVersionsRequest) *
 				ApiKey: served.key.Int16(), MinVersion: served.minVersion, MaxVersion: served.maxVersion,
 			})
 		}
-		s.addFeatures(resp, req.Version)
+		addFeatures(resp, req.Version)
 	}
 	return resp
 }
@@ -44,4 +44,33 @@ func apiVersionsTooNew() *kmsg.ApiVersionsResponse {
 	resp.ErrorCode = kerr.UnsupportedVersion.Code
 	resp.ApiKeys = []kmsg.ApiVersionsResponseApiKey{{ApiKey: kmsg.ApiVersions.Int16(), MaxVersion: maxAPIVersions}}
 	return resp
+}
+
+// A feature is a switch by which clients choose between protocols. Each is on, at its highest level.
+type feature struct {
+	name            string
+	lowest, highest int16
+}
+
+var features = []feature{
+	{"group.version", 0, 1},
+	// These are Kafka 4.4's levels. Tools read the broker's release from them.
+	{"metadata.version", 7, 33},
+	{"transaction.version", 0, 2},
+}
+
+func addFeatures(resp *kmsg.ApiVersionsResponse, version int16) {
+	// Clients ignore the levels unless this is 0 or more. They never change, so neither does it.
+	resp.FinalizedFeaturesEpoch = 0
+	for _, f := range features {
+		resp.FinalizedFeatures = append(resp.FinalizedFeatures, kmsg.ApiVersionsResponseFinalizedFeature{
+			Name: f.name, MinVersionLevel: f.highest, MaxVersionLevel: f.highest,
+		})
+		// Java clients from before version 4 reject a lowest level of 0.
+		if f.lowest > 0 || version >= 4 {
+			resp.SupportedFeatures = append(resp.SupportedFeatures, kmsg.ApiVersionsResponseSupportedFeature{
+				Name: f.name, MinVersion: f.lowest, MaxVersion: f.highest,
+			})
+		}
+	}
 }

@@ -72,3 +72,18 @@ func skipTags(r *kbin.Reader) {
 		r.Span(int(r.Uvarint()))
 	}
 }
+
+// orEmpty and orNull go between a string that may be null on the wire and one that may be empty.
+func orEmpty(s *string) string {
+	if s == nil {
+		return ""
+	}
+	return *s
+}
+
+func orNull(s string) *string {
+	if s == "" {
+		return nil
+	}
+	return &s
+}
