@@ -4,12 +4,16 @@ package cluster_test
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 
+	"kedge/store/batch"
 	"kedge/store/control"
+	"kedge/store/partition"
 )
 
 // These take the simulation through what chance seldom does. Each ends with all of its checks. They are too slow to be worth
@@ -45,6 +49,33 @@ func TestACopyOfACompactedPartitionKnowsWhereItsEpochsBegan(t *testing.T) {
 		to := slices.IndexFunc(leader.settings.LogDirs, func(dir string) bool { return dir != from.Disk().Path })
 		w.must(leader.store.MoveCopy(p, leader.settings.LogDirs[to]))
 		w.until("the copy has moved", func() bool { return !slices.Contains(p.Standing().Copies, from) })
+	})
+}
+
+// A tombstone's horizon is in the running time of the box that compacted it.
+func TestACopyOnAnOlderBoxKeepsATombstoneForItsRetention(t *testing.T) {
+	simulate(t, 1, site{1, 1, 1, 1}, func(w *world) {
+		h := w.history("compacted-0")
+		m := w.newKeyed(true, nil)
+		id := binary.BigEndian.AppendUint64(nil, m.id)
+		m.bytes = batch.Build(nil, []batch.Record{{Key: []byte("deleted")}, {Key: id, Value: id}})
+		offset := w.put(h, m)
+		w.compact(h)
+		for _, b := range w.boxes {
+			if !b.store.View().Partition(h.Key).Hosts(b.id) {
+				b.store.Clock().CatchUp(48 * time.Hour) // delete.retention.ms is a day
+			}
+		}
+		w.leadFromACopy(h)
+		for range 2 {
+			w.compact(h)
+		}
+		w.must(w.leader(h).store.Find(h.Key).Browse(offset, func(first partition.Browsed) bool {
+			if first.Offset != offset {
+				w.fatalf("the tombstone at offset %d is gone", offset)
+			}
+			return false
+		}))
 	})
 }
 

@@ -85,7 +85,9 @@ func (w *world) commit(h *history, offset int64, m *message, how string, by int3
 
 func (w *world) identify(h *history, b batch.Batch) (m *message) {
 	w.must(b.EachRecord(func(record batch.Record) error {
-		m = w.messages[binary.BigEndian.Uint64(record.Value)]
+		if record.Value != nil {
+			m = w.messages[binary.BigEndian.Uint64(record.Value)]
+		}
 		return nil
 	}))
 	if !b.Intact() || !h.compacted && !bytes.Equal(b[checksummedFrom:], m.bytes[checksummedFrom:]) {

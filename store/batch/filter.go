@@ -6,6 +6,14 @@ import "encoding/binary"
 // kept where Kafka keeps it, in place of the base timestamp.
 func (b Batch) Horizon() (int64, bool) { return b.baseTimestamp(), b.attributes()&horizonBit != 0 }
 
+// DropHorizon leaves a whole batch for compaction to give a horizon again. Its records' timestamps stay as they are.
+func (b Batch) DropHorizon() {
+	if _, given := b.Horizon(); given {
+		b.setInt16(attributesAt, int16(b.attributes()&^horizonBit))
+		b.seal()
+	}
+}
+
 // NoHorizon leaves a filtered batch's horizon as it is.
 const NoHorizon = -1
 

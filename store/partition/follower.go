@@ -118,6 +118,10 @@ func (p *Partition) takeRecords(at Position, supply Supply) error {
 		floor = 0
 	}
 	records, dense := soundPrefix(supply.Records, floor, at.Epoch, p.Settings().SegmentBytes)
+	// A horizon is in the running time of the box that gave it, which may be far behind this one's.
+	for rest := records; len(rest) > 0; rest = rest[rest.Size():] {
+		rest.DropHorizon()
+	}
 	switch {
 	case len(records) == 0 && len(supply.Records) > 0:
 		return fmt.Errorf("the leader's batch at offset %d is out of place or %w", at.Offset, disk.ErrDamaged)
