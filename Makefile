@@ -29,7 +29,7 @@ SUITE := go -C test test -count=1 -parallel 8 -vet=off
 WIRE_SUITES := ./protocol ./groups ./transactions
 GO_SUITES   := $(WIRE_SUITES) ./clients ./lifecycle ./operator ./host ./settings ./commands ./http ./security ./limits ./uplink ./failover ./cluster
 
-.PHONY: all build run install deb debs test test-race test-console interop test-faults test-deb bench bench-wide lint clean
+.PHONY: all build run install deb debs test test-race test-console interop test-faults soak test-deb bench bench-wide lint clean
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 
@@ -89,6 +89,13 @@ interop: build
 # Needs root, strace, iproute2, xfsprogs and e2fsprogs. CUTS is the power cuts in each case, and ROUNDS the cluster's faults.
 test-faults: build
 	$(SUITE) ./faults $(if $(CUTS)$(ROUNDS),-timeout 0) $(if $(CUTS),-cuts $(CUTS)) $(if $(ROUNDS),-rounds $(ROUNDS))
+
+# Needs what test-faults does, which runs each of its faults once. The logs are left in .cache/soak.
+SOAK ?= 30m
+SEED ?= 1
+soak: build
+	rm -rf .cache/soak && mkdir -p .cache/soak
+	$(SUITE) -timeout 0 -v -artifacts -outputdir "$(CURDIR)/.cache/soak" ./faults -run '^TestSoak$$' -soak $(SOAK) -seed $(SEED)
 
 # Needs root, debootstrap, systemd-container, iproute2, e2fsprogs, xfsprogs, kcat, lintian, man-db and git.
 test-deb:

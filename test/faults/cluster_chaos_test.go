@@ -4,7 +4,6 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
-	"strings"
 	"testing"
 	"time"
 
@@ -26,7 +25,7 @@ type round struct {
 	t      *testing.T
 	number int
 	random *rand.Rand
-	load   *clusterLoad
+	load   *crowd
 	// The boxes, in a random order.
 	victim, second, third member
 }
@@ -41,7 +40,8 @@ func TestClusterUnderChaos(t *testing.T) {
 		"group.initial.rebalance.delay.ms": "0", "super.users": "User:ANONYMOUS",
 	})
 	random := rand.New(rand.NewPCG(*seed, 0))
-	load := startClusterLoad(t, s, random)
+	load := startCrowd(t, s.reach, random, s.Settle)
+	load.addGroup(group)
 	load.flows()
 
 	var order []int
@@ -59,9 +59,17 @@ func TestClusterUnderChaos(t *testing.T) {
 
 	harness.Must(t, s.Settle())
 	h := load.finish()
-	for kind, cases := range h.judge(s.examine(t, h)) {
-		t.Errorf("%s:\n%s", kind, strings.Join(cases, "\n"))
+	e := s.examine(t, h)
+	harness.Must(t, s.Settle())
+	for _, m := range s.members {
+		harness.Must(t, m.Stop())
 	}
+	for p, end := range e.ends {
+		for _, m := range s.members {
+			e.replicas[p] = append(e.replicas[p], stored(t, p, end, m.disks...))
+		}
+	}
+	h.judge(e).report(t)
 	t.Log(h.summary())
 }
 
@@ -164,7 +172,7 @@ func (r round) loseDisk() func() {
 		m.killDisk(r.t, d)
 		mend = func() {
 			m.disk(r.t, "retire", "--yes", d.dir())
-			m.swap(r.t, slot)
+			d.swap(r.t)
 			m.disk(r.t, "add", d.dir())
 		}
 	case 2:
@@ -176,8 +184,8 @@ func (r round) loseDisk() func() {
 	default:
 		r.announce("box %d loses both disks", m.node)
 		m.cutPower(r.t)
-		m.swap(r.t, 0)
-		m.swap(r.t, 1)
+		m.disks[0].swap(r.t)
+		m.disks[1].swap(r.t)
 		mend = func() { r.start(m) }
 	}
 	r.load.flows()

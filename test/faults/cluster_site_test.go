@@ -2,7 +2,6 @@ package faults
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -63,10 +62,9 @@ func (n namespace) dial(ctx context.Context, network, addr string) (conn net.Con
 // A site is three boxes with two disks each. Each has a cable to a router, which is also where the clients are.
 type site struct {
 	*harness.Cluster
+	reach
 	router  namespace
 	members []member
-	// clientLog is kept by -artifacts, as the boxes' logs are.
-	clientLog *os.File
 }
 
 type member struct {
@@ -78,9 +76,7 @@ type member struct {
 
 func newSite(t *testing.T, settings map[string]string) *site {
 	t.Helper()
-	clientLog, err := os.Create(filepath.Join(t.ArtifactDir(), "clients.log"))
-	harness.Must(t, err)
-	s := &site{router: newNamespace(t), clientLog: clientLog}
+	s := &site{router: newNamespace(t)}
 	s.router.run(t, "sh", "-c", "echo 1 >/proc/sys/net/ipv4/ip_forward")
 	var each []harness.Options
 	for node := int32(1); node <= 3; node++ {
@@ -99,15 +95,11 @@ func newSite(t *testing.T, settings map[string]string) *site {
 		s.members, each = append(s.members, m), append(each, o)
 	}
 	s.Cluster = harness.StartClusterOf(t, each...)
+	s.reach = reach{seeds: s.Addrs(), dial: s.router.dial, clientLog: artifact(t, "clients.log")}
 	for _, m := range s.members {
 		m.Broker = s.Node(m.node)
+		keepLog(t, fmt.Sprint("node-", m.node, ".log"), m.Broker)
 	}
-	t.Cleanup(func() {
-		for _, m := range s.members {
-			harness.Must(t, os.WriteFile(filepath.Join(t.ArtifactDir(), fmt.Sprint("node-", m.node, ".log")), []byte(m.Log()), 0o600))
-		}
-		harness.Must(t, clientLog.Close())
-	})
 	return s
 }
 
@@ -137,17 +129,7 @@ func portOf(addr string) string { return addr[strings.LastIndex(addr, ":")+1:] }
 // disk runs one of kedge disk's commands on the box.
 func (m member) disk(t *testing.T, arguments ...string) {
 	t.Helper()
-	m.network.run(t, append([]string{harness.KedgeBinary(), "disk", "--socket", "@kedge/" + portOf(m.Addr())}, arguments...)...)
-}
-
-// swap puts an empty disk in the place of one of the box's.
-func (m member) swap(t *testing.T, slot int) {
-	t.Helper()
-	d := m.disks[slot]
-	d.unplug(t)
-	harness.Must(t, errors.Join(os.Remove(d.image), os.WriteFile(d.image, nil, 0o600), os.Truncate(d.image, diskBytes)))
-	harness.Must(t, command("mkfs."+filesystems[slot], "-q", d.image))
-	harness.Must(t, d.mount())
+	m.network.run(t, m.diskCommand(arguments...)...)
 }
 
 // cutPower takes every box at one moment, so that none has time to notice another.

@@ -40,7 +40,10 @@ func command(argv ...string) error {
 }
 
 // A disk is a file system on a loop device.
-type disk struct{ image, mountPoint string }
+type disk struct {
+	image, mountPoint, filesystem string
+	bytes                         int64
+}
 
 func newDisk(t *testing.T, filesystem string) disk {
 	t.Helper()
@@ -50,11 +53,8 @@ func newDisk(t *testing.T, filesystem string) disk {
 // newDiskIn keeps the disk's image in a directory.
 func newDiskIn(t *testing.T, dir, filesystem string, bytes int64) disk {
 	t.Helper()
-	d := disk{image: filepath.Join(dir, "image"), mountPoint: t.TempDir()}
-	harness.Must(t, os.WriteFile(d.image, nil, 0o600))
-	harness.Must(t, os.Truncate(d.image, bytes))
-	harness.Must(t, command("mkfs."+filesystem, "-q", d.image))
-	harness.Must(t, d.mount())
+	d := disk{image: filepath.Join(dir, "image"), mountPoint: t.TempDir(), filesystem: filesystem, bytes: bytes}
+	d.format(t)
 	t.Cleanup(func() {
 		// It may have been left unplugged.
 		if err := unix.Unmount(d.mountPoint, unix.MNT_DETACH); !errors.Is(err, unix.EINVAL) {
@@ -62,6 +62,23 @@ func newDiskIn(t *testing.T, dir, filesystem string, bytes int64) disk {
 		}
 	})
 	return d
+}
+
+// format makes the image, and mounts it.
+func (d disk) format(t *testing.T) {
+	t.Helper()
+	harness.Must(t, os.WriteFile(d.image, nil, 0o600))
+	harness.Must(t, os.Truncate(d.image, d.bytes))
+	harness.Must(t, command("mkfs."+d.filesystem, "-q", d.image))
+	harness.Must(t, d.mount())
+}
+
+// swap puts an empty disk in this one's place.
+func (d disk) swap(t *testing.T) {
+	t.Helper()
+	d.unplug(t)
+	harness.Must(t, os.Remove(d.image))
+	d.format(t)
 }
 
 // dir is the broker's directory on the disk.

@@ -101,9 +101,8 @@ func runLoad(t *testing.T, b *box, w *witness, random *rand.Rand, rest time.Dura
 		clients = append(clients, client)
 		return client
 	}
-	// repeat gives each worker its own generator, so that a seed fixes what is sent.
 	repeat := func(times int, pause time.Duration, step func(*rand.Rand)) {
-		own := rand.New(rand.NewPCG(random.Uint64(), 0))
+		own := fork(random)
 		workers.Go(func() {
 			for i := 0; i < times && ctx.Err() == nil; i++ {
 				step(own)

@@ -1,7 +1,7 @@
 package faults
 
 import (
-	"net"
+	"cmp"
 	"slices"
 	"testing"
 
@@ -13,9 +13,12 @@ import (
 // kedgeDisk runs one of kedge disk's commands against the box.
 func (b *box) kedgeDisk(t *testing.T, arguments ...string) {
 	t.Helper()
-	_, port, err := net.SplitHostPort(b.Addr())
-	harness.Must(t, err)
-	harness.Must(t, command(append([]string{harness.KedgeBinary(), "disk", "--socket", "@kedge/" + port}, arguments...)...))
+	harness.Must(t, command(b.diskCommand(arguments...)...))
+}
+
+func (b *box) diskCommand(arguments ...string) []string {
+	firstListener := cmp.Or(b.AddrOf(harness.SSL), b.Addr())
+	return append([]string{harness.KedgeBinary(), "disk", "--socket", "@kedge/" + portOf(firstListener)}, arguments...)
 }
 
 // move puts a partition's one copy on a disk, and waits until it is there and nowhere else.

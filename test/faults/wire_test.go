@@ -16,6 +16,8 @@ import (
 
 const group = "readers"
 
+const readCommitted = 1
+
 type partition struct {
 	topic string
 	index int32
@@ -46,7 +48,7 @@ func produce(t *testing.T, c *harness.Conn, p partition, key string, valueBytes 
 // fetchRequest has the oldest version that is led over skipped offsets at the end of a log.
 func fetchRequest(p partition, offset int64, maxBytes int32) *kmsg.FetchRequest {
 	return &kmsg.FetchRequest{
-		Version: 11, ReplicaID: -1, SessionEpoch: -1, MaxBytes: math.MaxInt32,
+		Version: 11, ReplicaID: -1, SessionEpoch: -1, MaxBytes: math.MaxInt32, IsolationLevel: readCommitted,
 		Topics: []kmsg.FetchRequestTopic{{
 			Topic:      p.topic,
 			Partitions: []kmsg.FetchRequestTopicPartition{{Partition: p.index, CurrentLeaderEpoch: -1, FetchOffset: offset, PartitionMaxBytes: maxBytes}},
@@ -86,7 +88,7 @@ func logStart(t *testing.T, c *harness.Conn, p partition) int64 {
 	return reply.Offset
 }
 
-// readAll returns a partition's records. It starts again if retention overtakes it.
+// readAll returns a partition's committed records. It starts again if retention overtakes it.
 func readAll(t *testing.T, c *harness.Conn, p partition) (records []*kgo.Record) {
 	t.Helper()
 	for next := logStart(t, c, p); ; {
@@ -96,13 +98,13 @@ func readAll(t *testing.T, c *harness.Conn, p partition) (records []*kgo.Record)
 			return readAll(t, c, p)
 		case err != nil:
 			t.Fatalf("fetching %v at offset %d: %v", p, next, err)
-		case next == reply.HighWatermark:
+		case next == reply.LastStableOffset:
 			return records
 		}
-		options := kgo.ProcessFetchPartitionOpts{Offset: next, Topic: p.topic, Partition: p.index}
+		options := kgo.ProcessFetchPartitionOpts{Offset: next, Topic: p.topic, Partition: p.index, IsolationLevel: kgo.ReadCommitted()}
 		read, after := kgo.ProcessFetchPartition(options, reply, kgo.DefaultDecompressor(), nil)
 		if read.Err != nil || after <= next {
-			t.Fatalf("%v ends at %d, but offset %d gives no record (%v)", p, reply.HighWatermark, next, read.Err)
+			t.Fatalf("%v ends at %d, but offset %d gives no record (%v)", p, reply.LastStableOffset, next, read.Err)
 		}
 		records, next = append(records, read.Records...), after
 	}

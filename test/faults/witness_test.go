@@ -6,6 +6,7 @@ import (
 	"hash/crc32"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -18,7 +19,7 @@ import (
 const maxRecordOverhead = 100
 
 // These count the records that a check found to be rightly gone.
-const compactedAway, trimmedAway = "compacted away", "trimmed away"
+const compactedAway, deletedAway, trimmedAway, agedAway = "compacted away", "deleted by key", "trimmed away", "aged away"
 
 // A witness remembers all that a broker has told its clients, and holds it to that.
 type witness struct {
@@ -31,14 +32,26 @@ type witness struct {
 
 	// skips says that a partition may have gone on far above its last offset.
 	skips bool
+	// complete says that every record was acknowledged, so that any other is a repeat, or was aborted.
+	complete bool
 	// forfeit has the offsets below which records were given up, and may be gone.
 	forfeit map[partition]int64
 }
 
 // content stands for a record. Outside the compacted topic, each has a key of its own.
 type content struct {
-	key      string
-	checksum uint32
+	key        string
+	checksum   uint32
+	tombstone  bool
+	sentMillis int64 // only in the aged topic
+}
+
+func contentOf(r *kgo.Record) content {
+	c := content{key: string(r.Key), checksum: crc32.ChecksumIEEE(r.Value), tombstone: r.Value == nil}
+	if r.Topic == agedTopic {
+		c.sentMillis = r.Timestamp.UnixMilli()
+	}
+	return c
 }
 
 // A commit that was sent and not answered may or may not have been kept.
@@ -62,7 +75,7 @@ func (w *witness) sawTopic(topic kadm.CreateTopicResponse) {
 }
 
 func (w *witness) sawRecord(kind string, r *kgo.Record) {
-	p, got := partition{r.Topic, r.Partition}, content{string(r.Key), crc32.ChecksumIEEE(r.Value)}
+	p, got := partition{r.Topic, r.Partition}, contentOf(r)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.counts[kind]++
@@ -131,6 +144,9 @@ func (w *witness) checkRecords(t *testing.T, conn *harness.Conn, p partition) {
 	present, newest := make(map[int64]bool), make(map[string]int64)
 	var bytes int
 	for i, r := range records {
+		if _, told := w.records[p][r.Offset]; w.complete && !told {
+			t.Fatalf("%v has the record %q at offset %d, which no client was told of", p, r.Key, r.Offset)
+		}
 		w.sawRecord("recovered", r)
 		present[r.Offset], newest[string(r.Key)], bytes = true, r.Offset, bytes+len(r.Value)+maxRecordOverhead
 		if i > 0 && r.Offset != records[i-1].Offset+1 && !w.skips && p.topic != compactedTopic {
@@ -138,11 +154,23 @@ func (w *witness) checkRecords(t *testing.T, conn *harness.Conn, p partition) {
 		}
 	}
 	harness.Must(t, w.reused)
+	deletedAt := make(map[string]int64)
 	for offset, was := range w.records[p] {
+		if was.tombstone {
+			deletedAt[was.key] = max(deletedAt[was.key], offset)
+		}
+	}
+	for offset, was := range w.records[p] {
+		_, keyIsLeft := newest[was.key]
+		tombstone, deleted := deletedAt[was.key]
 		switch {
 		case present[offset], offset < w.forfeit[p]:
 		case p.topic == compactedTopic && newest[was.key] > offset:
 			w.counts[compactedAway]++
+		case p.topic == compactedTopic && deleted && tombstone >= offset && !keyIsLeft:
+			w.counts[deletedAway]++
+		case p.topic == agedTopic && time.Since(time.UnixMilli(was.sentMillis)) >= agedLife && (len(records) == 0 || offset < records[0].Offset):
+			w.counts[agedAway]++
 		// Retention also counts the one record that may still be waiting for its sync.
 		case p.topic == trimmedTopic && bytes+maxSideBytes+maxRecordOverhead >= trimmedBytes && offset < records[0].Offset:
 			w.counts[trimmedAway]++

@@ -2,6 +2,8 @@ package harness
 
 import (
 	"maps"
+	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -20,6 +22,19 @@ func StartKedgeWithHTTP(t testing.TB, scheme string, o Options) (*Broker, string
 	Must(t, err)
 	b.readyLine = "url=" + scheme + "://" + addr
 	return startFor(t, b), addr
+}
+
+// ParseMetrics returns the values of a scrape, each under its name and labels.
+func ParseMetrics(scrape string) (values map[string]float64, err error) {
+	values = make(map[string]float64)
+	for line := range strings.Lines(scrape) {
+		if series, text, _ := strings.CutLast(strings.TrimSpace(line), " "); line[0] != '#' {
+			if values[series], err = strconv.ParseFloat(text, 64); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return values, nil
 }
 
 // SetPassword makes or changes a user, by a client that may.

@@ -19,26 +19,27 @@ import (
 	"kedge/test/harness"
 )
 
-// An ending is what a cluster holds once it is whole and its clients have gone.
+// An ending is what a box or a cluster holds once it is whole and its clients have gone.
 type ending struct {
 	// Without markers, as readers of all and of committed records get them.
 	all, committed map[partition][]entry
-	// replicas has what is in each box's files.
+	ends           map[partition]int64
+	// replicas has what is in the files of each box, or of each disk.
 	replicas  map[partition][][]entry
 	bookmarks map[string]int64
 	hanging   []string
 }
 
-// examine stops the cluster.
-func (s *site) examine(t *testing.T, h *history) ending {
+// examine finds all that a client can, which leaves out the replicas.
+func (to reach) examine(t *testing.T, h *history) ending {
 	t.Helper()
-	admin := s.admin(t)
-	e := ending{hanging: []string{"unknown"}, replicas: map[partition][][]entry{}, bookmarks: map[string]int64{}}
+	admin := to.admin(t)
+	e := ending{hanging: []string{"unknown"}, ends: map[partition]int64{}, replicas: map[partition][][]entry{}, bookmarks: map[string]int64{}}
 	var ends, stable kadm.ListedOffsets
 	for deadline := time.Now().Add(harness.Patience); e.hanging != nil && time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
 		ends, stable, e.hanging = openTransactions(t.Context(), admin)
 	}
-	e.all, e.committed = s.readUpTo(t, ends, kgo.ReadUncommitted()), s.readUpTo(t, stable, kgo.ReadCommitted())
+	e.all, e.committed = to.readUpTo(t, ends, kgo.ReadUncommitted()), to.readUpTo(t, stable, kgo.ReadCommitted())
 	harness.Eventually(t, "the groups' offsets", func() bool {
 		fetched := admin.FetchManyOffsets(t.Context(), slices.Collect(maps.Keys(h.bookmarks))...)
 		for name, group := range fetched {
@@ -46,17 +47,7 @@ func (s *site) examine(t *testing.T, h *history) ending {
 		}
 		return fetched.Error() == nil
 	})
-
-	harness.Must(t, s.Settle())
-	for _, m := range s.members {
-		harness.Must(t, m.Stop())
-	}
-	ends.Each(func(end kadm.ListedOffset) {
-		p := partition{end.Topic, end.Partition}
-		for _, m := range s.members {
-			e.replicas[p] = append(e.replicas[p], m.stored(t, p, end.Offset))
-		}
-	})
+	ends.Each(func(end kadm.ListedOffset) { e.ends[partition{end.Topic, end.Partition}] = end.Offset })
 	return e
 }
 
@@ -79,9 +70,9 @@ func openTransactions(ctx context.Context, admin *kadm.Client) (ends, stable kad
 	return ends, stable, append(open, listed.TransactionalIDs()...)
 }
 
-func (s *site) readUpTo(t *testing.T, ends kadm.ListedOffsets, level kgo.IsolationLevel) map[partition][]entry {
+func (to reach) readUpTo(t *testing.T, ends kadm.ListedOffsets, level kgo.IsolationLevel) map[partition][]entry {
 	t.Helper()
-	client := s.client(kgo.ConsumeTopics(loadTopics...), kgo.FetchIsolationLevel(level), kgo.KeepControlRecords(), kgo.FetchMaxBytes(4<<20))
+	client := to.client(kgo.ConsumeTopics(loadTopics...), kgo.FetchIsolationLevel(level), kgo.KeepControlRecords(), kgo.FetchMaxBytes(4<<20))
 	defer client.Close()
 	ctx, cancel := context.WithTimeout(t.Context(), harness.Patience)
 	defer cancel()
@@ -110,9 +101,9 @@ func (s *site) readUpTo(t *testing.T, ends kadm.ListedOffsets, level kgo.Isolati
 
 // stored reads a partition from a stopped box's files, markers and all. A disk that was away may still have an old copy,
 // so it takes the one that reaches furthest.
-func (m member) stored(t *testing.T, p partition, end int64) (longest []entry) {
+func stored(t *testing.T, p partition, end int64, disks ...disk) (longest []entry) {
 	t.Helper()
-	for _, d := range m.disks {
+	for _, d := range disks {
 		segments, err := filepath.Glob(filepath.Join(d.dir(), fmt.Sprintf("%s-%d", p.topic, p.index), "*.log"))
 		harness.Must(t, err)
 		var log []entry

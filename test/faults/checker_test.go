@@ -22,7 +22,14 @@ func (v verdict) add(kind, format string, a ...any) {
 	}
 }
 
-// judge holds the cluster to all that it said.
+func (v verdict) report(t *testing.T) {
+	t.Helper()
+	for kind, cases := range v {
+		t.Errorf("%s:\n%s", kind, strings.Join(cases, "\n"))
+	}
+}
+
+// judge holds the brokers to all that it said.
 func (h *history) judge(e ending) verdict {
 	v := verdict{}
 	h.judgeRecords(v, e)
@@ -93,18 +100,20 @@ func (h *history) judgeReaders(v verdict, e ending) {
 			committed[place{p, r.offset}] = r
 		}
 	}
-	for at, r := range h.shown {
-		if committed[at] != r {
-			v.add("taken back", "the reader got %v at %v, which now has %v", r, at, committed[at])
+	for name, shown := range h.shown {
+		for at, r := range shown {
+			if committed[at] != r {
+				v.add("taken back", "%s got %v at %v, which now has %v", name, r, at, committed[at])
+			}
 		}
-	}
-	for key, s := range h.sent {
-		if _, shown := h.shown[s.place]; s.promised() && !shown {
-			v.add("skipped", "the reader never got %s at %v", key, s.place)
+		for key, s := range h.sent {
+			if _, there := shown[s.place]; s.promised() && !there {
+				v.add("skipped", "%s never got %s at %v", name, key, s.place)
+			}
 		}
 	}
 	for name, offset := range h.bookmarks {
-		if e.bookmarks[name] != offset {
+		if e.bookmarks[name] < offset { // a later commit may have been kept, and not answered
 			v.add("commit lost", "%s committed %d, and has %d", name, offset, e.bookmarks[name])
 		}
 	}
@@ -125,13 +134,13 @@ func judgeReplicas(v verdict, e ending) {
 				first, log = uncompacted(first, log), uncompacted(log, first)
 			}
 			if same := alike(first, log, func(a, b entry) bool { return a == b }); same < max(len(first), len(log)) {
-				v.add("diverged", "%v goes on with %v on box 1, and with %v on box %d", p, few(first[same:]), few(log[same:]), i+1)
+				v.add("diverged", "%v goes on with %v in replica 1, and with %v in replica %d", p, few(first[same:]), few(log[same:]), i+1)
 			}
 		}
 		// Or else all could be equally empty.
 		for _, r := range e.all[p] {
 			if i, _ := slices.BinarySearchFunc(replicas[0], r.offset, byOffset); i == len(replicas[0]) || replicas[0][i] != r {
-				v.add("diverged", "%v of %v is not in box 1's files", r, p)
+				v.add("diverged", "%v of %v is not in the first replica's files", r, p)
 			}
 		}
 	}
@@ -152,18 +161,19 @@ func uncompacted(log, other []entry) []entry {
 }
 
 // alike returns the length of the common prefix.
-func alike(a, b []entry, equal func(a, b entry) bool) (n int) {
+func alike[T any](a, b []T, equal func(a, b T) bool) (n int) {
 	for n < min(len(a), len(b)) && equal(a[n], b[n]) {
 		n++
 	}
 	return n
 }
 
-func few(log []entry) []entry { return log[:min(len(log), 2)] }
+func few[T any](log []T) []T { return log[:min(len(log), 2)] }
 
 // soundRun has events 0 to 2, and in the ledger a committed transaction, an aborted one and one in doubt, of two records each.
 func soundRun() (*history, *ending) {
 	h := newHistory()
+	h.expectReader(group)
 	e := &ending{all: map[partition][]entry{}, committed: map[partition][]entry{}, replicas: map[partition][][]entry{}, bookmarks: map[string]int64{"g": 1}}
 	add := func(topic string, tx *transaction) {
 		p := partition{topic: topic}
@@ -174,7 +184,7 @@ func soundRun() (*history, *ending) {
 			e.committed[p] = append(e.committed[p], entryOf(r))
 		}
 		if h.sent[string(r.Key)].promised() {
-			h.showed([]*kgo.Record{r})
+			h.showed(group, []*kgo.Record{r})
 		}
 	}
 	for _, f := range []fate{kept, dropped, inDoubt} {
@@ -211,8 +221,8 @@ func TestCheckerFindsEachViolation(t *testing.T) {
 		{"torn", func(_ *history, e *ending) { e.committed[ledger] = e.committed[ledger][2:] }},
 		{"torn", func(_ *history, e *ending) { e.committed[ledger] = e.committed[ledger][:3] }},
 		{"hanging", func(_ *history, e *ending) { e.hanging = []string{"teller"} }},
-		{"taken back", func(h *history, e *ending) { h.shown[place{ledger, 2}] = e.all[ledger][2] }},
-		{"skipped", func(h *history, _ *ending) { delete(h.shown, place{events, 1}) }},
+		{"taken back", func(h *history, e *ending) { h.shown[group][place{ledger, 2}] = e.all[ledger][2] }},
+		{"skipped", func(h *history, _ *ending) { delete(h.shown[group], place{events, 1}) }},
 		{"commit lost", func(_ *history, e *ending) { clear(e.bookmarks) }},
 		{"not exactly once", func(_ *history, e *ending) { e.committed[copies] = e.committed[copies][:2] }},
 		{"not exactly once", func(_ *history, e *ending) { e.committed[copies] = slices.Repeat(e.committed[copies], 2) }},

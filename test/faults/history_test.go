@@ -8,12 +8,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// A history is what clients sent to a cluster, and what it told them.
+// A history is what clients sent to a box or a cluster, and what it told them.
 type history struct {
 	mu           sync.Mutex       // guards all that is in it
 	sent         map[string]*sent // by key
 	transactions []*transaction
-	shown        map[place]entry // to a reader of committed records
+	shown        map[string]map[place]entry // to each group of readers of committed records
 	bookmarks    map[string]int64
 	copiedUpTo   map[int32]int64 // by partition, the offset after the last event whose copy was committed
 }
@@ -45,7 +45,7 @@ type sent struct {
 	tx     *transaction // nil outside one
 }
 
-// promised reports whether the cluster has said that a reader of committed records will get it.
+// promised reports whether the broker has said that a reader of committed records will get it.
 func (s *sent) promised() bool { return s.offset >= 0 && (s.tx == nil || s.tx.fate == kept) }
 
 type transaction struct {
@@ -62,7 +62,7 @@ const (
 )
 
 func newHistory() *history {
-	return &history{sent: map[string]*sent{}, shown: map[place]entry{}, bookmarks: map[string]int64{}, copiedUpTo: map[int32]int64{}}
+	return &history{sent: map[string]*sent{}, shown: map[string]map[place]entry{}, bookmarks: map[string]int64{}, copiedUpTo: map[int32]int64{}}
 }
 
 func (h *history) begin() *transaction {
@@ -98,14 +98,20 @@ func (h *history) answered(r *kgo.Record, err error) {
 	}
 }
 
+func (h *history) expectReader(group string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.shown[group] = map[place]entry{}
+}
+
 // showed keeps the first that was shown at each place, which is the one that a failover could take back.
-func (h *history) showed(records []*kgo.Record) {
+func (h *history) showed(group string, records []*kgo.Record) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, r := range records {
 		at := place{partition{r.Topic, r.Partition}, r.Offset}
-		if _, again := h.shown[at]; !again {
-			h.shown[at] = entryOf(r)
+		if _, again := h.shown[group][at]; !again {
+			h.shown[group][at] = entryOf(r)
 		}
 	}
 }
@@ -128,9 +134,11 @@ func (h *history) bookmarked(group string, offset int64) {
 func (h *history) delivered() bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	for _, s := range h.sent {
-		if _, shown := h.shown[s.place]; s.promised() && !shown {
-			return false
+	for _, shown := range h.shown {
+		for _, s := range h.sent {
+			if _, there := shown[s.place]; s.promised() && !there {
+				return false
+			}
 		}
 	}
 	return true

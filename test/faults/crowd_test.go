@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"math/rand/v2"
 	"runtime/pprof"
 	"slices"
@@ -25,20 +24,24 @@ const (
 	eventsTopic, ledgerTopic, copiesTopic = "events", "ledger", "copies"
 	loadPartitions                        = 3
 
-	// clientTimeout is how soon a client gives up on a box that says nothing.
-	clientTimeout      = time.Second
 	transactionTimeout = 5 * time.Second
 	// maxUnanswered records are outstanding for each writer, which bounds what an outage piles up.
 	maxUnanswered = 500
+	// bookmarkGroups take turns, so that the broker has no more to remember after the first minute.
+	bookmarkGroups = 250
 )
 
 var loadTopics = []string{eventsTopic, ledgerTopic, copiesTopic}
 
-// A clusterLoad is a light but varied set of clients, which put all that they do and are told in a history.
-type clusterLoad struct {
+// A crowd is a light but varied set of clients, which put all that they do and are told in a history.
+type crowd struct {
 	*history
-	t    *testing.T
-	site *site
+	reach
+	t *testing.T
+	// diagnose says what is wrong with the brokers.
+	diagnose func() error
+	// steps are what flows waits for.
+	steps []string
 
 	// Writers finish what they have begun when writing ends, and readers go on until reading does.
 	writing, reading         context.Context
@@ -50,11 +53,12 @@ type clusterLoad struct {
 	trouble  map[string]string // each worker's last error
 }
 
-func startClusterLoad(t *testing.T, s *site, random *rand.Rand) *clusterLoad {
+// startCrowd makes those of its topics that are missing.
+func startCrowd(t *testing.T, to reach, random *rand.Rand, diagnose func() error) *crowd {
 	t.Helper()
-	l := &clusterLoad{history: newHistory(), t: t, site: s, waiting: map[string]bool{}, trouble: map[string]string{}}
+	l := &crowd{history: newHistory(), reach: to, t: t, diagnose: diagnose, waiting: map[string]bool{}, trouble: map[string]string{}}
 	harness.Eventually(t, "the topics", func() bool {
-		made, err := s.admin(t).CreateTopics(t.Context(), loadPartitions, 3, nil, loadTopics...)
+		made, err := to.admin(t).CreateTopics(t.Context(), loadPartitions, 3, nil, loadTopics...)
 		return err == nil && !slices.ContainsFunc(made.Sorted(), func(r kadm.CreateTopicResponse) bool {
 			return r.Err != nil && !errors.Is(r.Err, kerr.TopicAlreadyExists)
 		})
@@ -63,47 +67,30 @@ func startClusterLoad(t *testing.T, s *site, random *rand.Rand) *clusterLoad {
 	l.reading, l.stopReading = context.WithCancel(t.Context())
 	t.Cleanup(func() { l.writers.Wait(); l.readers.Wait() })
 	for i := range 2 {
-		forEvents, forLedger := rand.New(rand.NewPCG(random.Uint64(), 0)), rand.New(rand.NewPCG(random.Uint64(), 0))
+		forEvents, forLedger := fork(random), fork(random)
 		l.writers.Go(func() { l.write(fmt.Sprint("writer", i), forEvents) })
 		l.writers.Go(func() { l.transact(fmt.Sprint("teller", i), forLedger) })
+		l.steps = append(l.steps, fmt.Sprint("teller", i))
+		for p := range loadPartitions {
+			l.steps = append(l.steps, fmt.Sprint("writer", i, "-", p))
+		}
 	}
-	l.writers.Go(l.bookmark)
-	l.readers.Go(l.read)
-	l.readers.Go(l.copy)
+	l.enlist(&l.writers, "bookmarker", l.bookmark)
+	l.enlist(&l.readers, "copier", l.copy)
 	return l
 }
 
-// clientOptions are for a client that is quick to try another box, and never tires of it.
-func (s *site) clientOptions(more ...kgo.Opt) []kgo.Opt {
-	const retry = 100 * time.Millisecond
-	id := namesIssued.Add(1)
-	return append([]kgo.Opt{
-		kgo.SeedBrokers(s.Addrs()...), kgo.Dialer(s.router.dial), kgo.DisableClientMetrics(),
-		kgo.WithLogger(kgo.BasicLogger(s.clientLog, kgo.LogLevelInfo, func() string { return fmt.Sprint(time.Now().Format("15:04:05.000 "), id, " ") })),
-		kgo.MetadataMinAge(retry), kgo.MetadataMaxAge(clientTimeout), kgo.RetryBackoffFn(func(int) time.Duration { return retry }),
-		kgo.RequestTimeoutOverhead(clientTimeout), kgo.ProduceRequestTimeout(clientTimeout), kgo.FetchMaxWait(clientTimeout / 2),
-		kgo.RequestRetries(math.MaxInt), kgo.RetryTimeout(harness.Patience), kgo.UnknownTopicRetries(-1),
-		kgo.SessionTimeout(3 * clientTimeout), kgo.RebalanceTimeout(3 * clientTimeout), kgo.HeartbeatInterval(clientTimeout / 2),
-		kgo.ProducerLinger(0), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchCompression(kgo.NoCompression()),
-	}, more...)
-}
+// fork gives a worker a generator of its own, so that a seed fixes what it does.
+func fork(random *rand.Rand) *rand.Rand { return rand.New(rand.NewPCG(random.Uint64(), 0)) }
 
-func (s *site) client(options ...kgo.Opt) *kgo.Client {
-	client, err := kgo.NewClient(s.clientOptions(options...)...)
-	if err != nil {
-		panic(err) // only options can be wrong
-	}
-	return client
-}
-
-func (s *site) admin(t *testing.T) *kadm.Client {
-	client := kadm.NewClient(s.client(kgo.RequestTimeoutOverhead(harness.Patience)))
-	t.Cleanup(client.Close)
-	return client
+// enlist starts one of the writers or readers, whose successes flows then waits for.
+func (l *crowd) enlist(among *sync.WaitGroup, worker string, work func()) {
+	l.steps = append(l.steps, worker)
+	among.Go(work)
 }
 
 // attempt is called as a worker begins a step, and returns what takes the outcome.
-func (l *clusterLoad) attempt(worker string) (ended func(error)) {
+func (l *crowd) attempt(worker string) (ended func(error)) {
 	l.progress.Lock()
 	defer l.progress.Unlock()
 	waiting := l.waiting // a step that was begun before flows proves nothing to it
@@ -119,11 +106,11 @@ func (l *clusterLoad) attempt(worker string) (ended func(error)) {
 }
 
 // flows waits until every worker has done a whole step, and each writer one on every partition.
-func (l *clusterLoad) flows() {
+func (l *crowd) flows() {
 	l.t.Helper()
-	waiting := map[string]bool{"teller0": true, "teller1": true, "bookmarker": true, "reader": true, "copier": true}
-	for p := range loadPartitions {
-		waiting[fmt.Sprint("writer0-", p)], waiting[fmt.Sprint("writer1-", p)] = true, true
+	waiting := map[string]bool{}
+	for _, step := range l.steps {
+		waiting[step] = true
 	}
 	l.progress.Lock()
 	l.waiting = waiting
@@ -135,14 +122,14 @@ func (l *clusterLoad) flows() {
 		if len(stuck) == 0 {
 			return
 		} else if time.Now().After(deadline) {
-			_ = pprof.Lookup("goroutine").WriteTo(l.site.clientLog, 1) // the failure matters more
-			l.t.Fatalf("%v got nowhere in %v; the last errors were %s\nand the cluster says: %v", stuck, harness.Patience, trouble, l.site.Settle())
+			_ = pprof.Lookup("goroutine").WriteTo(l.clientLog, 1) // the failure matters more
+			l.t.Fatalf("%v got nowhere in %v; the last errors were %s\nand the broker says: %v", stuck, harness.Patience, trouble, l.diagnose())
 		}
 	}
 }
 
 // rest reports whether there is more to write.
-func (l *clusterLoad) rest(length time.Duration) bool {
+func (l *crowd) rest(length time.Duration) bool {
 	time.Sleep(length)
 	return l.writing.Err() == nil
 }
@@ -156,8 +143,8 @@ func payload(random *rand.Rand) []byte {
 }
 
 // write keeps several batches in flight, so that a retry can overtake or repeat one.
-func (l *clusterLoad) write(name string, random *rand.Rand) {
-	client := l.site.client(kgo.MaxBufferedRecords(maxUnanswered))
+func (l *crowd) write(name string, random *rand.Rand) {
+	client := l.client(kgo.MaxBufferedRecords(maxUnanswered))
 	defer client.Close()
 	for l.rest(25 * time.Millisecond) {
 		r := l.sending(name, nil, partition{eventsTopic, random.Int32N(loadPartitions)}, payload(random))
@@ -172,9 +159,9 @@ func (l *clusterLoad) write(name string, random *rand.Rand) {
 
 // transact commits most transactions, aborts some, and walks away from a few. After an error it starts again as a new
 // producer, as an application would.
-func (l *clusterLoad) transact(name string, random *rand.Rand) {
+func (l *crowd) transact(name string, random *rand.Rand) {
 	for id := 0; l.writing.Err() == nil; {
-		client := l.site.client(kgo.TransactionalID(fmt.Sprint(name, "-", id)), kgo.TransactionTimeout(transactionTimeout))
+		client := l.client(kgo.TransactionalID(fmt.Sprint(name, "-", id)), kgo.TransactionTimeout(transactionTimeout))
 		for again := true; again && l.rest(60*time.Millisecond); {
 			ended, tx := l.attempt(name), l.begin()
 			var records []*kgo.Record
@@ -212,14 +199,25 @@ func (l *clusterLoad) transact(name string, random *rand.Rand) {
 	}
 }
 
-// bookmark commits once in each of many groups, so that no later commit can hide the loss of one.
-func (l *clusterLoad) bookmark() {
-	client := l.site.client()
-	defer client.Close()
+// bookmark commits in each of many groups, and looks at the last commit first, so that none can hide the loss of another.
+func (l *crowd) bookmark() {
+	admin := kadm.NewClient(l.client())
+	defer admin.Close()
+	acknowledged := map[string]int64{}
 	for n := int64(1); l.rest(200 * time.Millisecond); n++ {
-		ended, name := l.attempt("bookmarker"), fmt.Sprint("bookmark-", n)
-		err := kadm.NewClient(client).CommitAllOffsets(l.t.Context(), name, commitAt(partition{topic: eventsTopic}, n))
+		ended, name := l.attempt("bookmarker"), fmt.Sprint("bookmark-", n%bookmarkGroups)
+		if last, again := acknowledged[name]; again {
+			offsets, err := admin.FetchOffsets(l.t.Context(), name)
+			if err = errors.Join(err, offsets.Error()); err != nil {
+				ended(err)
+				continue
+			} else if got := offsets[eventsTopic][0].At; got < last {
+				l.t.Errorf("%s committed %d, and has %d", name, last, got)
+			}
+		}
+		err := admin.CommitAllOffsets(l.t.Context(), name, commitAt(partition{topic: eventsTopic}, n))
 		if ended(err); err == nil {
+			acknowledged[name] = n
 			l.bookmarked(name, n)
 		}
 	}
@@ -232,9 +230,9 @@ func groupOptions(name string, topics ...string) []kgo.Opt {
 }
 
 // poll takes what has come during a rest, and notes any sign that the log was cut under the reader.
-func (l *clusterLoad) poll(worker string, fetch func(context.Context) kgo.Fetches) []*kgo.Record {
+func (l *crowd) poll(ctx context.Context, worker string, fetch func(context.Context) kgo.Fetches) []*kgo.Record {
 	time.Sleep(100 * time.Millisecond)
-	fetches := fetch(l.reading)
+	fetches := fetch(ctx)
 	fetches.EachError(func(_ string, _ int32, err error) {
 		if _, lost := errors.AsType[*kgo.ErrDataLoss](err); lost {
 			l.t.Errorf("%s: %v", worker, err)
@@ -244,30 +242,36 @@ func (l *clusterLoad) poll(worker string, fetch func(context.Context) kgo.Fetche
 	return fetches.Records()
 }
 
-// read is a group's one member, which commits what it has been shown.
-func (l *clusterLoad) read() {
-	client := l.site.client(groupOptions(group, eventsTopic, ledgerTopic)...)
+// addGroup has a group read the events and the ledger, with one member that stays.
+func (l *crowd) addGroup(name string, options ...kgo.Opt) {
+	l.expectReader(name)
+	l.enlist(&l.readers, name, func() { l.read(l.reading, name, options...) })
+}
+
+// read is a member of a group, which commits what it has been shown, until stay ends.
+func (l *crowd) read(stay context.Context, name string, options ...kgo.Opt) {
+	client := l.client(append(groupOptions(name, eventsTopic, ledgerTopic), options...)...)
 	defer client.Close()
-	for l.reading.Err() == nil {
-		if records := l.poll("reader", client.PollFetches); len(records) > 0 {
-			l.showed(records)
-			l.attempt("reader")(client.CommitRecords(l.reading, records...))
+	for stay.Err() == nil {
+		if records := l.poll(stay, name, client.PollFetches); len(records) > 0 {
+			l.showed(name, records)
+			l.attempt(name)(client.CommitRecords(stay, records...))
 		}
 	}
 }
 
 // copy commits its offsets in the transaction that has its output.
-func (l *clusterLoad) copy() {
+func (l *crowd) copy() {
 	options := append(groupOptions("copiers", eventsTopic), kgo.TransactionalID("copier"), kgo.TransactionTimeout(transactionTimeout))
 	for l.reading.Err() == nil {
-		session, err := kgo.NewGroupTransactSession(l.site.clientOptions(options...)...)
+		session, err := kgo.NewGroupTransactSession(l.clientOptions(options...)...)
 		if err != nil {
 			panic(err) // only options can be wrong
 		}
 		// Whatever the last session left open is ended first, so that the offsets can be read.
 		_, _, err = session.Client().ProducerID(l.reading)
 		for err == nil && l.reading.Err() == nil {
-			if records := l.poll("copier", session.PollFetches); len(records) > 0 {
+			if records := l.poll(l.reading, "copier", session.PollFetches); len(records) > 0 {
 				err = l.copyOnce(session, records)
 			}
 		}
@@ -275,7 +279,7 @@ func (l *clusterLoad) copy() {
 	}
 }
 
-func (l *clusterLoad) copyOnce(session *kgo.GroupTransactSession, records []*kgo.Record) (err error) {
+func (l *crowd) copyOnce(session *kgo.GroupTransactSession, records []*kgo.Record) (err error) {
 	ended := l.attempt("copier")
 	defer func() { ended(err) }()
 	var copies []*kgo.Record
@@ -295,17 +299,23 @@ func (l *clusterLoad) copyOnce(session *kgo.GroupTransactSession, records []*kgo
 	return nil
 }
 
+// withinPatience ends the test if a call does not return.
+func withinPatience(t *testing.T, what string, call func()) {
+	t.Helper()
+	returned := make(chan struct{})
+	go func() { call(); close(returned) }()
+	select {
+	case <-returned:
+	case <-time.After(harness.Patience):
+		t.Fatalf("waited %v for %s", harness.Patience, what)
+	}
+}
+
 // finish stops the writers, and then the readers once those have had everything that must be there.
-func (l *clusterLoad) finish() *history {
+func (l *crowd) finish() *history {
 	l.t.Helper()
 	l.stopWriting()
-	stopped := make(chan struct{})
-	go func() { l.writers.Wait(); close(stopped) }()
-	select {
-	case <-stopped:
-	case <-time.After(harness.Patience):
-		l.t.Fatalf("the writers were not answered in %v", harness.Patience)
-	}
+	withinPatience(l.t, "the writers to be answered", l.writers.Wait)
 	// If they never do, the checker says what they lack.
 	for deadline := time.Now().Add(harness.Patience); !l.delivered() && time.Now().Before(deadline); {
 		time.Sleep(100 * time.Millisecond)

@@ -1,0 +1,129 @@
+package faults
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"text/tabwriter"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"kedge/test/harness"
+)
+
+const (
+	// The samples are judged in this many stretches. The process warms up in the first.
+	stretches = 5
+	// minJudgedSoak makes a stretch as long as what the box is slowest to forget.
+	minJudgedSoak = 10 * time.Minute
+)
+
+// gauges are what must level off. Each may rise by its slack, since clients come and go and the faults differ.
+var gauges = [...]struct {
+	name  string
+	slack float64
+}{{"memory, MiB", 16}, {"heap goal, MiB", 8}, {"descriptors", 20}, {"mappings", 20}, {"goroutines", 20}, {"threads", 10}, {"disk, MiB", 32}}
+
+// levels has a reading of each gauge.
+type levels [len(gauges)]float64
+
+// measure leaves out of the disks' use the records of topics that keep them all.
+func (s *soak) measure() levels {
+	const mib = 1 << 20
+	t := s.t
+	t.Helper()
+	scrape, err := s.get("/metrics")
+	harness.Must(t, err)
+	metrics, err := harness.ParseMetrics(scrape)
+	harness.Must(t, err)
+	metric := func(name string) float64 {
+		if metrics[name] == 0 {
+			t.Fatalf("there is no metric %s", name)
+		}
+		return metrics[name]
+	}
+	var held harness.Footprint
+	held.Sample(int64(s.Pid()))
+
+	var used int64
+	for _, d := range s.disks {
+		var volume unix.Statfs_t // which unlike du counts a deleted file that is still open
+		harness.Must(t, unix.Statfs(d.mountPoint, &volume))
+		used += int64(volume.Blocks-volume.Bfree) * volume.Bsize
+	}
+	report, err := s.listDisks()
+	harness.Must(t, err)
+	for _, d := range report.Disks {
+		for _, c := range d.Copies {
+			if slices.Contains(loadTopics, c.Topic) || c.Topic == ordersTopic {
+				used -= c.Bytes
+			}
+		}
+	}
+	return levels{
+		float64(held.AnonymousKiB) / 1024, metric("go_memstats_next_gc_bytes") / mib, float64(held.Descriptors), float64(held.Mappings),
+		metric("go_goroutines"), metric("go_threads"), float64(used) / mib,
+	}
+}
+
+// medians returns a gauge's level in each stretch.
+func medians(samples []levels, gauge int) (each [stretches]float64) {
+	for i := range each {
+		var readings []float64
+		for _, sample := range samples[i*len(samples)/stretches : (i+1)*len(samples)/stretches] {
+			readings = append(readings, sample[gauge])
+		}
+		if slices.Sort(readings); len(readings) > 0 {
+			each[i] = readings[len(readings)/2]
+		}
+	}
+	return each
+}
+
+func judgeLevels(samples []levels) verdict {
+	v := verdict{}
+	for i, gauge := range gauges {
+		if each := medians(samples, i); each[stretches-1] > each[1]+gauge.slack {
+			v.add("not level", "%s: %.0f", gauge.name, each)
+		}
+	}
+	return v
+}
+
+func levelsTable(samples []levels) string {
+	var text strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	fmt.Fprintf(table, "the medians of %d samples, in %d stretches\n", len(samples), stretches)
+	for i, gauge := range gauges {
+		fmt.Fprint(table, gauge.name)
+		for _, level := range medians(samples, i) {
+			fmt.Fprintf(table, "\t%5.0f", level)
+		}
+		fmt.Fprintln(table)
+	}
+	_ = table.Flush() // a Builder cannot fail
+	return text.String()
+}
+
+func TestLevelsTellALeakFromWarmingUp(t *testing.T) {
+	for leaking := -1; leaking < len(gauges); leaking++ {
+		samples := make([]levels, 100)
+		for round := range samples {
+			for i := range gauges {
+				// Each rises steeply at first, and has a spike now and then.
+				if samples[round][i] = float64(10 * min(round, 15)); round%10 == 9 {
+					samples[round][i] *= 3
+				}
+				if i == leaking {
+					samples[round][i] += float64(round)
+				}
+			}
+		}
+		found := judgeLevels(samples)["not level"]
+		if leaking < 0 && found != nil || leaking >= 0 && (len(found) != 1 || !strings.HasPrefix(found[0], gauges[leaking].name)) {
+			t.Errorf("with gauge %d leaking, found %q", leaking, found)
+		}
+	}
+}
