@@ -39,15 +39,13 @@ func (s *Store) runCleaner(m *mount) {
 		if !s.sleep(m, pause, reloaded) {
 			return
 		}
-		copies := slices.DeleteFunc(m.all(), func(h *held) bool { return !inService(h) })
+		copies := slices.DeleteFunc(m.all(), func(h *held) bool { return !h.inService() })
 		rewrote, scrubbed := c.rewrite(copies), c.scrub(copies)
 		busy = rewrote || scrubbed
 	}
 }
 
 func (c *cleaner) backoff() time.Duration { return max(c.Settings().Cleaner.Backoff, cleanerPause) }
-
-func inService(h *held) bool { return slices.Contains(h.partition.Standing().Copies, h.Log) }
 
 // rewrite gives each copy one healing or one pass of compaction, and reports whether any had a use for it.
 func (c *cleaner) rewrite(copies []*held) (worked bool) {

@@ -89,7 +89,7 @@ func (s *Store) runCopier(m *mount) {
 func (s *Store) catchUp(m *mount, h *held) error {
 	h.task.Lock()
 	o := h.order.Load()
-	if o == nil || slices.Contains(h.partition.Standing().Copies, h.Log) {
+	if o == nil || h.inService() {
 		h.task.Unlock()
 		return errCalledOff
 	}

@@ -31,6 +31,15 @@ func Build(dst []byte, records []Record) Batch {
 	return b
 }
 
+// Placeholder builds a batch that has no records and covers one offset. It moves a consumer past that offset.
+func Placeholder(offset int64, leaderEpoch int32) Batch {
+	b := Build(nil, nil)
+	b.setInt32(lastOffsetDeltaAt, 0)
+	b.Stamp(offset, leaderEpoch)
+	b.seal()
+	return b
+}
+
 func appendRecord(dst []byte, timestampDelta, offsetDelta int64, key, value []byte) []byte {
 	const attributes, headerCount = 0, 0 // a byte each
 	size := 2 + varintSize(timestampDelta) + varintSize(offsetDelta) +

@@ -96,6 +96,23 @@ func (f *File) DropCache(position int64) error {
 	return f.use(func(h *Handle) error { return h.file.DropCache(position &^ (maxFolio - 1)) })
 }
 
+// Evict makes the next reads come from the device, except of pages that are dirty or being served. The kernel keeps pages
+// that are mapped, so the file's idle mapping goes first.
+func (f *File) Evict() error {
+	handle, err := f.acquire(false)
+	if err != nil {
+		return err
+	}
+	cache := &f.disk.files
+	cache.mu.Lock()
+	if handle.users == 1 && handle.place != nil && !f.Dirty() {
+		cache.unlink(handle)
+	}
+	cache.mu.Unlock()
+	handle.Release()
+	return f.DropCache(0)
+}
+
 // ReadAt reads with pread, which suits long scans. It reads less than asked only at the end of the file.
 func (f *File) ReadAt(data []byte, position int64) (n int, err error) {
 	err = f.use(func(h *Handle) (err error) {

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"sync/atomic"
 	"time"
-
-	"kedge/io/vfs"
 )
 
 // A watchdog takes a disk offline when a system call does not return. Calls count themselves into the slot of the
@@ -48,6 +46,29 @@ func (d *Disk) watchLoop() {
 	}
 }
 
+// Stalled is the least that the disk's oldest system call has lasted. It counts in sixteenths of disk.hang.ms, and so
+// is zero for a disk that is well.
+func (d *Disk) Stalled() time.Duration {
+	w := &d.watchdog
+	now, slots := int(w.now.Load()), len(w.slots)
+	for behind := slots - 1; behind > 1; behind-- {
+		if w.slots[(now+slots-behind)%slots].Load() > 0 {
+			return time.Duration(behind-1) * d.settings.HangTimeout / time.Duration(slots)
+		}
+	}
+	return 0
+}
+
+// Awaited reports whether, at this instant, someone waits in Await while the disk has a system call under way. A wait
+// for a disk that works, or has yet to be found hung, is often seen so. A deadlock is not.
+func (d *Disk) Awaited() bool {
+	var calls int32
+	for i := range d.watchdog.slots {
+		calls += d.watchdog.slots[i].Load()
+	}
+	return calls > 0 && d.watchdog.awaited.Load() > 0
+}
+
 // awaitCalls returns when no call is under way on an offline disk, so that none can land after it is opened again.
 func (d *Disk) awaitCalls() {
 	for i := range d.watchdog.slots {
@@ -86,85 +107,3 @@ func (d *Disk) Await(work func() error) error {
 		return d.Err()
 	}
 }
-
-func watched[T any](d *Disk, call func() (T, error)) (result T, err error) {
-	err = d.watch(func() (err error) {
-		result, err = call()
-		return err
-	})
-	return result, err
-}
-
-// watchedFS puts every call under the disk's watchdog.
-type watchedFS struct {
-	disk *Disk
-	fs   vfs.FS
-}
-
-func (w watchedFS) open(open func(string) (vfs.File, error), path string) (vfs.File, error) {
-	file, err := watched(w.disk, func() (vfs.File, error) { return open(path) })
-	if err != nil {
-		return nil, err
-	}
-	return watchedFile{w.disk, file}, nil
-}
-
-func (w watchedFS) Open(path string) (vfs.File, error)    { return w.open(w.fs.Open, path) }
-func (w watchedFS) Create(path string) (vfs.File, error)  { return w.open(w.fs.Create, path) }
-func (w watchedFS) OpenDir(path string) (vfs.File, error) { return w.open(w.fs.OpenDir, path) }
-
-func (w watchedFS) Mkdir(path string) error {
-	return w.disk.watch(func() error { return w.fs.Mkdir(path) })
-}
-
-func (w watchedFS) List(path string) ([]string, error) {
-	return watched(w.disk, func() ([]string, error) { return w.fs.List(path) })
-}
-
-func (w watchedFS) Size(path string) (int64, error) {
-	return watched(w.disk, func() (int64, error) { return w.fs.Size(path) })
-}
-
-func (w watchedFS) Rename(from, to string) error {
-	return w.disk.watch(func() error { return w.fs.Rename(from, to) })
-}
-
-func (w watchedFS) RemoveAll(path string) error {
-	return w.disk.watch(func() error { return w.fs.RemoveAll(path) })
-}
-
-func (w watchedFS) Volume(path string) (vfs.Volume, error) {
-	return watched(w.disk, func() (vfs.Volume, error) { return w.fs.Volume(path) })
-}
-
-type watchedFile struct {
-	disk *Disk
-	vfs.File
-}
-
-func (w watchedFile) ReadAt(data []byte, offset int64) (int, error) {
-	return watched(w.disk, func() (int, error) { return w.File.ReadAt(data, offset) })
-}
-
-func (w watchedFile) WriteAt(data []byte, offset int64) (int, error) {
-	return watched(w.disk, func() (int, error) { return w.File.WriteAt(data, offset) })
-}
-
-func (w watchedFile) Truncate(size int64) error {
-	return w.disk.watch(func() error { return w.File.Truncate(size) })
-}
-
-func (w watchedFile) Preallocate(offset, length int64) error {
-	return w.disk.watch(func() error { return w.File.Preallocate(offset, length) })
-}
-
-func (w watchedFile) Writeback(offset, length int64) error {
-	return w.disk.watch(func() error { return w.File.Writeback(offset, length) })
-}
-
-func (w watchedFile) DropCache(offset int64) error {
-	return w.disk.watch(func() error { return w.File.DropCache(offset) })
-}
-
-func (w watchedFile) Sync() error       { return w.disk.watch(w.File.Sync) }
-func (w watchedFile) SyncVolume() error { return w.disk.watch(w.File.SyncVolume) }

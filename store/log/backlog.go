@@ -23,10 +23,3 @@ func (l *Log) Backlog(from int64) (b Backlog) {
 	}
 	return b
 }
-
-// SealedPast reports whether compaction can reach any record from an offset on.
-func (l *Log) SealedPast(offset int64) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.active() != nil && l.active().base > offset
-}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"kedge/config"
 	"kedge/store/batch"
 )
 
@@ -26,6 +27,11 @@ type Compaction struct {
 	KeepTombstones bool
 	BufferBytes    int64
 	Pace           Pace
+}
+
+// Levels are those at which the broker compresses a topic's batches.
+func Levels(settings *config.Topic) batch.Levels {
+	return batch.Levels{Gzip: settings.GzipLevel, LZ4: settings.LZ4Level, Zstd: settings.ZstdLevel}
 }
 
 // Pace is told of bytes read or written, and may sleep. Its error ends the work.
@@ -66,6 +72,13 @@ func (l *Log) Compact(c Compaction) (ran bool, err error) {
 		return false, nil
 	}
 	return true, unlessOvertaken(p.run())
+}
+
+// SealedPast reports whether compaction can reach any record from an offset on.
+func (l *Log) SealedPast(offset int64) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.active() != nil && l.active().base > offset
 }
 
 func (l *Log) nextPass(c Compaction, now time.Duration) *pass {
