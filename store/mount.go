@@ -71,11 +71,14 @@ func (m *mount) closeUnlessHung() error {
 
 // usage returns nil if there is no mount, or it cannot tell.
 func (m *mount) usage() *disk.Usage {
-	usage := new(disk.Usage)
-	if m == nil || m.Await(func() (err error) { *usage, err = m.Usage(); return err }) != nil {
+	if m == nil {
 		return nil
 	}
-	return usage
+	usage, err := m.AwaitValue(m.Usage)
+	if err != nil {
+		return nil
+	}
+	return &usage
 }
 
 // reject closes a mount that is not to be used, having changed nothing on it.

@@ -107,3 +107,15 @@ func (d *Disk) Await(work func() error) error {
 		return d.Err()
 	}
 }
+
+// AwaitValue is Await for work that has a result, which is zero after an error.
+func (d *Disk) AwaitValue[T any](work func() (T, error)) (none T, _ error) {
+	var value T
+	if err := d.Await(func() (err error) {
+		value, err = work()
+		return err
+	}); err != nil {
+		return none, err
+	}
+	return value, nil
+}

@@ -40,7 +40,7 @@ func (l *Log) FirstAtOrAfter(timestamp, start int64, upTo disk.Point) (found Fou
 			if !reaches(b) {
 				return nil
 			}
-			return l.eachRecord(b, func(record batch.Record) error {
+			return l.Decompressed(b).EachRecord(func(record batch.Record) error {
 				if record.Timestamp < timestamp || record.Offset < start {
 					return nil
 				}
@@ -89,7 +89,7 @@ func (l *Log) Newest(start int64, upTo disk.Point) (Found, bool, error) {
 				newest = max(newest, b.MaxTimestamp())
 				return nil
 			}
-			return l.eachRecord(b, func(record batch.Record) error {
+			return l.Decompressed(b).EachRecord(func(record batch.Record) error {
 				if record.Offset >= start {
 					newest = max(newest, record.Timestamp)
 				}
@@ -103,16 +103,13 @@ func (l *Log) Newest(start int64, upTo disk.Point) (Found, bool, error) {
 	return l.FirstAtOrAfter(newest, start, upTo)
 }
 
-// eachRecord is Batch.EachRecord by way of the disk's cache, since seeks come back to the same few batches.
-func (l *Log) eachRecord(b batch.Batch, visit func(batch.Record) error) error {
+// Decompressed goes by way of the disk's cache, since seeks and a person's pages come back to the same few batches. It
+// returns b itself if that is too large to keep, or at fault, which reading it will then report.
+func (l *Log) Decompressed(b batch.Batch) batch.Batch {
 	if b.Codec() != batch.None {
-		plain, err := l.disk.Derived(b, func(limit int) ([]byte, error) { return b.Decompressed(limit) })
-		if err != nil {
-			return err
-		}
-		if plain != nil {
-			b = plain
+		if plain, _ := l.disk.Derived(b, func(limit int) ([]byte, error) { return b.Decompressed(limit) }); plain != nil {
+			return plain
 		}
 	}
-	return b.EachRecord(visit)
+	return b
 }

@@ -43,7 +43,7 @@ func (p *Partition) Browse(from int64, visit func(Browsed) bool) error {
 			return err
 		}
 		stable := from < r.LastStable
-		records, err := p.readIntoMemory(from, stable)
+		records, err := p.readIntoMemory(log.Query{Offset: from, MaxBytes: browseStep, AtLeastOne: true}, stable)
 		if err != nil || records.Length == 0 {
 			return err
 		}
@@ -53,7 +53,7 @@ func (p *Partition) Browse(from int64, visit func(Browsed) bool) error {
 			}
 			b := rest[:rest.Size()]
 			fate := fateOf(b, stable, records.Aborted)
-			err := r.decompressed(b).EachRecordWithHeaders(func(record batch.Record, headers batch.Headers) error {
+			err := r.copies[0].Decompressed(b).EachRecordWithHeaders(func(record batch.Record, headers batch.Headers) error {
 				if record.Offset >= from && !visit(Browsed{record, headers, fate}) {
 					return errBrowsedEnough
 				}
@@ -67,26 +67,6 @@ func (p *Partition) Browse(from int64, visit func(Browsed) bool) error {
 		}
 		from = records.Next
 	}
-}
-
-// readIntoMemory is Read, with the records always in Buffer.
-func (p *Partition) readIntoMemory(offset int64, committed bool) (Records, error) {
-	records, err := p.Read(log.Query{Offset: offset, MaxBytes: browseStep, AtLeastOne: true}, committed)
-	if err == nil {
-		err = records.load()
-	}
-	return records, err
-}
-
-// decompressed goes by way of a disk's cache, since one page after another comes from the same batch. It returns b itself
-// if that is too large to keep, or at fault, which reading it will then report.
-func (r *reading) decompressed(b batch.Batch) batch.Batch {
-	if b.Codec() != batch.None {
-		if plain, _ := r.copies[0].Disk().Derived(b, func(limit int) ([]byte, error) { return b.Decompressed(limit) }); plain != nil {
-			return plain
-		}
-	}
-	return b
 }
 
 func fateOf(b batch.Batch, stable bool, aborted []log.Aborted) Fate {

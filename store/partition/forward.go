@@ -43,14 +43,10 @@ func (p *Partition) ReadCommitted(offset, maxBytes int64, buffer []byte) (_ Reco
 	if i < 0 {
 		return Records{}, 0, errNoCopy
 	}
-	var records Records
-	if err := copies[i].Disk().Await(func() (err error) {
-		records, err = p.Read(log.Query{Offset: offset, MaxBytes: maxBytes, AtLeastOne: true, Buffer: buffer[:0]}, true)
-		if err == nil {
-			err = records.load()
-		}
-		return err
-	}); err != nil {
+	records, err := copies[i].Disk().AwaitValue(func() (Records, error) {
+		return p.readIntoMemory(log.Query{Offset: offset, MaxBytes: maxBytes, AtLeastOne: true, Buffer: buffer[:0]}, true)
+	})
+	if err != nil {
 		return Records{}, 0, err
 	}
 	// The last offset of a placeholder is as lost as those before it.

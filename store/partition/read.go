@@ -134,6 +134,15 @@ func (p *Partition) Read(q log.Query, committed bool) (Records, error) {
 	return records, err
 }
 
+// readIntoMemory is Read, with the records always in Buffer.
+func (p *Partition) readIntoMemory(q log.Query, committed bool) (Records, error) {
+	records, err := p.Read(q, committed)
+	if err == nil {
+		err = records.load()
+	}
+	return records, err
+}
+
 // complete adds what a consumer needs to get on from the records that a query found in l.
 func (records *Records) complete(l *log.Log, q log.Query, committed bool) error {
 	if committed && records.Length > 0 {

@@ -133,16 +133,10 @@ func (p *Partition) Producers() ([]log.ProducerState, error) {
 	if err != nil {
 		return nil, err
 	}
-	var states *[]log.ProducerState
-	if err := r.anyCopy(func(l *log.Log) error {
-		found := new([]log.ProducerState)
-		states = found
-		return l.Disk().Await(func() (err error) {
-			*found, err = l.Producers()
-			return err
-		})
-	}); err != nil {
-		return nil, err
-	}
-	return *states, nil
+	var states []log.ProducerState
+	err = r.anyCopy(func(l *log.Log) (err error) {
+		states, err = l.Disk().AwaitValue(l.Producers)
+		return err
+	})
+	return states, err
 }
