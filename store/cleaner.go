@@ -123,7 +123,7 @@ func (c *cleaner) report(h *held, message string, err error) bool {
 
 func (c *cleaner) pace(bytesPerSecond int64) log.Pace {
 	return func(bytes int) error {
-		if c.owed += time.Duration(float64(bytes) / float64(bytesPerSecond) * float64(time.Second)); c.owed < cleanerPause {
+		if c.owed += timeFor(bytes, bytesPerSecond); c.owed < cleanerPause {
 			return nil
 		}
 		owed := c.owed
@@ -132,4 +132,8 @@ func (c *cleaner) pace(bytesPerSecond int64) log.Pace {
 		}
 		return nil
 	}
+}
+
+func timeFor(bytes int, bytesPerSecond int64) time.Duration {
+	return time.Duration(float64(bytes) / float64(bytesPerSecond) * float64(time.Second))
 }

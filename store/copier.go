@@ -138,8 +138,7 @@ func (s *Store) fill(m *mount, h *held, o *order) error {
 		return errNoRoom
 	}
 	return h.partition.CatchUp(h.Log, o.epoch, o.End, func(bytes int) error {
-		pause := time.Duration(float64(bytes) / float64(s.Settings().Disks.CopyBytesPerSecond) * float64(time.Second))
-		if !s.sleep(m, pause, nil) {
+		if !s.sleep(m, timeFor(bytes, s.Settings().Disks.CopyBytesPerSecond), nil) {
 			return disk.ErrOffline
 		}
 		if h.order.Load() == nil {

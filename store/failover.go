@@ -18,7 +18,7 @@ func (r *review) considerFailover() {
 		since = now
 	}
 	r.survey.offlineSince[p] = since
-	givenUp := !slices.ContainsFunc(r.entry.Copies, func(c catalog.Copy) bool { return c.Role == catalog.InSync && !r.catalog.Disks[c.Disk].Retired })
+	givenUp := r.givenUp()
 	if wait := r.settings.Disks.FailoverDelay - (now - since); !givenUp && wait > 0 {
 		r.steward.lookIn(wait)
 		return
@@ -36,6 +36,11 @@ func (r *review) considerFailover() {
 		return
 	}
 	r.prepareStandIn(*c)
+}
+
+// givenUp reports whether every copy that is in sync is on a retired disk.
+func (r *review) givenUp() bool {
+	return !slices.ContainsFunc(r.entry.Copies, func(c catalog.Copy) bool { return c.Role == catalog.InSync && !r.catalog.Disks[c.Disk].Retired })
 }
 
 func (r *review) prepareStandIn(c catalog.Copy) {

@@ -15,9 +15,7 @@ import (
 func (r *review) considerHosting() (decided bool) {
 	self, view := r.settings.NodeID, r.View()
 	assigned := view.Partition(r.partition.Key())
-	retired := r.entry.Count(catalog.InSync) > 0 && !slices.ContainsFunc(r.entry.Copies, func(c catalog.Copy) bool {
-		return c.Role == catalog.InSync && !r.catalog.Disks[c.Disk].Retired
-	})
+	retired := r.entry.Count(catalog.InSync) > 0 && r.givenUp()
 	if retired {
 		r.survey.gone[r.partition] = true
 	}

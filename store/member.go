@@ -93,7 +93,7 @@ func (s *Store) patience() (context.Context, context.CancelFunc) {
 // checkMembership refuses settings under which the data would be served wrongly.
 func (s *Store) checkMembership() error {
 	ballot := s.catalog.Ballot
-	joined := ballot.Founding != disk.ID{}
+	joined := ballot.Joined()
 	switch {
 	case joined && s.member == nil:
 		return errors.New("this box is a member of a cluster, and alone would serve stale records; set controller.quorum.voters again")

@@ -28,7 +28,7 @@ func (s *Store) ShareAge(age time.Duration) {
 // resumeSharedClock follows the box's own. One that has nothing brings no age to the cluster, however long it has run.
 func (s *Store) resumeSharedClock() {
 	lead := s.catalog.AgeLead
-	if joined := s.catalog.Ballot.Founding != (disk.ID{}); !joined && s.blank() {
+	if joined := s.catalog.Ballot.Joined(); !joined && s.blank() {
 		lead = -s.clock.Now()
 	} else if !joined {
 		lead = 0

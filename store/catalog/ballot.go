@@ -18,6 +18,9 @@ type Ballot struct {
 	Entries   [][]byte `json:"entries,omitempty"`
 }
 
+// Joined reports whether the box has ever been a member of a cluster.
+func (b Ballot) Joined() bool { return b.Founding != disk.ID{} }
+
 // BallotChange is a step from one Ballot to the next.
 type BallotChange struct {
 	// Replace is a whole one. Without it, Entries take the place of all but the first Keep.
@@ -50,7 +53,7 @@ func (s *State) doubts(found []*Found) (missing []disk.ID) {
 			missing = append(missing, id)
 		}
 	}
-	if s.Ballot.Founding == (disk.ID{}) || 2*len(missing) < current {
+	if !s.Ballot.Joined() || 2*len(missing) < current {
 		return nil
 	}
 	return missing

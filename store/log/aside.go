@@ -20,7 +20,7 @@ func (l *Log) SaveAside(offset int64) error {
 	if err := l.disk.Mkdir(name); err != nil {
 		return err
 	}
-	dir, file := l.disk.Dir(name), l.disk.File(filepath.Join(name, fmt.Sprintf("%0*d%s", baseDigits, offset, segmentSuffix)))
+	dir, file := l.disk.Dir(name), l.disk.File(filepath.Join(name, baseName(offset)+segmentSuffix))
 	defer dir.Forget()
 	defer file.Forget()
 	err := file.Create()

@@ -61,7 +61,7 @@ type segment struct {
 }
 
 func (l *Log) newSegment(base int64) *segment {
-	stem := filepath.Join(l.name, fmt.Sprintf("%0*d", baseDigits, base))
+	stem := filepath.Join(l.name, baseName(base))
 	now := l.disk.Clock.Now()
 	return &segment{
 		claimed:      new(int64),
@@ -75,6 +75,9 @@ func (l *Log) newSegment(base int64) *segment {
 		index:        index{file: l.disk.File(stem + indexSuffix)},
 	}
 }
+
+// baseName is how a file's name spells an offset.
+func baseName(offset int64) string { return fmt.Sprintf("%0*d", baseDigits, offset) }
 
 // segmentBase parses the name of a segment's file.
 func segmentBase(name string) (int64, bool) {

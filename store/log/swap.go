@@ -2,7 +2,6 @@ package log
 
 import (
 	"errors"
-	"fmt"
 	"path/filepath"
 	"slices"
 
@@ -27,10 +26,10 @@ const (
 
 var errSwapping = errors.New("the last rewrite of a segment is not finished")
 
-func draftName(base int64) string { return fmt.Sprintf("%0*d%s", baseDigits, base, draftSuffix) }
+func draftName(base int64) string { return baseName(base) + draftSuffix }
 
 func swapName(base, ceiling int64) string {
-	return fmt.Sprintf("%0*d-%0*d%s", baseDigits, base, baseDigits, ceiling, swapSuffix)
+	return baseName(base) + "-" + baseName(ceiling) + swapSuffix
 }
 
 func (l *Log) fileNamed(name string) *disk.File { return l.disk.File(filepath.Join(l.name, name)) }
