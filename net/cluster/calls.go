@@ -31,11 +31,13 @@ var (
 	errNoAddress    = errors.New("the cluster has no such box")
 )
 
-// refusals are the errors that keep their identity on the way back, by their place here.
-var refusals = []error{
-	errOtherBox, errOtherCluster,
-	txn.ErrInvalidID, txn.ErrProducerID, txn.ErrFenced, txn.ErrBusy, txn.ErrNotAdded, txn.ErrUnavailable, txn.ErrNotCoordinator,
-}
+var (
+	coordinatorRefusals = []error{
+		txn.ErrInvalidID, txn.ErrProducerID, txn.ErrFenced, txn.ErrBusy, txn.ErrNotAdded, txn.ErrUnavailable, txn.ErrNotCoordinator,
+	}
+	// refusals are the errors that keep their identity on the way back, by their place here.
+	refusals = append([]error{errOtherBox, errOtherCluster}, coordinatorRefusals...)
+)
 
 type request struct {
 	From     int32           `json:"from"`
@@ -152,7 +154,7 @@ func (n *Node) Enrol(ctx context.Context, node int32, e store.Enrolment) (partit
 	ctx, cancel := n.whileAnswering(ctx, node)
 	defer cancel()
 	serial, err := call[partition.Serial](ctx, n, node, enrolMethod, e)
-	if err != nil && !slices.Contains(refusals[2:], err) {
+	if err != nil && !slices.Contains(coordinatorRefusals, err) {
 		err = txn.ErrUnavailable
 	}
 	return serial, err
