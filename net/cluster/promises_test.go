@@ -42,3 +42,30 @@ func TestAcksOfOneNeedNoMinimum(t *testing.T) {
 		}
 	})
 }
+
+// Its followers may have records that it was still syncing, and it would give their offsets to others.
+func TestALeaderWhoseDiskWasAwayGivesUpItsEpoch(t *testing.T) {
+	simulate(t, 1, site{3, 3, 3}, func(w *world) {
+		h := w.history("plain-0")
+		leader := w.leader(h)
+		p, dir := leader.store.Find(h.Key), leader.settings.LogDirs[2]
+		epoch := p.Terms().LeaderEpoch
+		onLast := func() bool {
+			copies := p.Standing().Copies
+			return len(copies) == 1 && copies[0].Disk().Path == dir && copies[0].Disk().Err() == nil
+		}
+		w.must(leader.store.MoveCopy(p, dir))
+		w.until("the copy has moved", onLast)
+		w.isolate(leader, barred)
+		leader.diskLost.Store(true)
+		w.send(h, leader.process, w.newKeyed(true, nil), true)
+		w.until("the disk has failed", func() bool { return !onLast() })
+		w.returnDisks()
+		w.until("the disk is back", onLast)
+		if !leader.store.InTouch() {
+			w.fatalf("the box lost touch first, so this shows nothing")
+		} else if p.Err() == nil && p.Terms().LeaderEpoch == epoch {
+			w.fatalf("box %d leads on as if nothing had happened", leader.id)
+		}
+	})
+}
