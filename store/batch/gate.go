@@ -20,6 +20,9 @@ const (
 	// pooledBytes is the size of a pooled buffer. Clients fill a batch with at
 	// most about 1 MiB of records unless told otherwise.
 	pooledBytes = 4 << 20
+	// A batch that would fit in smallBytes at smallRatio tries a buffer of that size first. A pool keeps one for each
+	// scheduler slot, so a trickle of small batches would otherwise hold 32 MiB, and raise the collector's target by more.
+	smallBytes, smallRatio = 256 << 10, 16
 
 	// maxOversizeWaiters bounds the requests that producers can park at the gate.
 	maxOversizeWaiters = 16
@@ -45,9 +48,13 @@ func newGate() *gate {
 
 // The collector empties the pools when compressed batches stop coming.
 var (
-	decoders = sync.Pool{New: func() any { return new(decoder) }}
-	buffers  = sync.Pool{New: func() any { return new([pooledBytes]byte) }}
+	decoders              = sync.Pool{New: func() any { return new(decoder) }}
+	smallBuffers, buffers = poolOf(smallBytes), poolOf(pooledBytes)
 )
+
+func poolOf(bytes int) *sync.Pool {
+	return &sync.Pool{New: func() any { return new(make([]byte, bytes)) }}
+}
 
 // open calls use with the decompressed records of b, which must be whole.
 func (g *gate) open(b Batch, use func(records []byte) error) error {
@@ -59,7 +66,13 @@ func (g *gate) openWithin(limit int, b Batch, use func(records []byte) error) er
 	if codec == None {
 		return use(src)
 	}
-	err := g.openPooled(codec, src, use)
+	err := errNoRoom
+	if len(src) <= smallBytes/smallRatio {
+		err = g.openPooled(smallBuffers, codec, src, use)
+	}
+	if errors.Is(err, errNoRoom) {
+		err = g.openPooled(buffers, codec, src, use)
+	}
 	if errors.Is(err, errNoRoom) && limit > pooledBytes {
 		err = g.openOversize(limit, codec, src, use)
 	}
@@ -69,12 +82,12 @@ func (g *gate) openWithin(limit int, b Batch, use func(records []byte) error) er
 	return err
 }
 
-func (g *gate) openPooled(codec Codec, src []byte, use func([]byte) error) error {
+func (g *gate) openPooled(pool *sync.Pool, codec Codec, src []byte, use func([]byte) error) error {
 	g.pooled <- struct{}{}
 	defer func() { <-g.pooled }()
-	buffer := buffers.Get().(*[pooledBytes]byte)
-	defer buffers.Put(buffer)
-	return decompress(codec, buffer[:], src, use)
+	buffer := pool.Get().(*[]byte)
+	defer pool.Put(buffer)
+	return decompress(codec, *buffer, src, use)
 }
 
 // openOversize takes its buffer from the kernel. Only the pages written cost

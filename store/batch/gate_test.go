@@ -32,6 +32,19 @@ func TestBatchesAroundThePooledSizeAreAccepted(t *testing.T) {
 	}
 }
 
+func TestASmallBatchTakesASmallBufferIfItFits(t *testing.T) {
+	for _, f := range framings[1:] {
+		for size, want := range map[int]int{100: smallBytes, smallBytes - 1: smallBytes, smallBytes + 1: pooledBytes} {
+			must(newGate().open(holding(f.codec, f.compress(make([]byte, size))), func(records []byte) error {
+				if len(records) != size || cap(records) != want {
+					t.Errorf("%s: %d bytes came out as %d, in a buffer of %d", f.name, size, len(records), cap(records))
+				}
+				return nil
+			}))
+		}
+	}
+}
+
 func TestDecompressedSizeIsCapped(t *testing.T) {
 	bomb := make([]byte, MaxDecodedBytes+1)
 	for _, f := range framings[1:] {
