@@ -41,6 +41,15 @@ func (in *Input) Await() error {
 	return err
 }
 
+// HungUp reports whether the peer has closed its side, or is gone, even if there is still input. Any goroutine may call it.
+func (in *Input) HungUp() (gone bool) {
+	err := in.conn.Control(func(fd uintptr) {
+		ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLRDHUP}}, 0) // a failure shows nothing
+		gone = ready > 0
+	})
+	return gone || err != nil
+}
+
 func (in *Input) run(buffer []byte, flags int) (int, error) {
 	in.buffer, in.flags, in.n, in.err = buffer, flags, 0, nil
 	err := in.conn.Read(in.step)

@@ -57,6 +57,11 @@ func handleFetch(ctx context.Context, s *Session, request kmsg.Request) (*Reply,
 	defer f.recycle()
 	req := request.(*kmsg.FetchRequest)
 	f.request = req
+	if time.Duration(req.MaxWaitMillis)*time.Millisecond > hangUpCheck && s.client.HungUp != nil {
+		var stop func()
+		ctx, stop = untilHungUp(ctx, s.client.HungUp)
+		defer stop()
+	}
 	allowance := s.allowance(auth.Fetched)
 	f.maxBytes, f.maxCopied = min(int64(min(req.MaxBytes, s.settings.FetchMaxBytes)), allowance.Burst()), s.limits.fetchCopied
 	f.minBytes, f.throttled = min(int64(req.MinBytes), f.maxBytes), allowance.Spend(0) >= time.Millisecond

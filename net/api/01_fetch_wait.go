@@ -7,6 +7,24 @@ import (
 	"kedge/store/partition"
 )
 
+// hangUpCheck is how often a fetch that waits looks whether its client has gone. Most never wait so long.
+const hangUpCheck = 5 * time.Second
+
+// untilHungUp keeps a client that has gone from holding its place, for nothing reads a connection while its fetch waits.
+func untilHungUp(ctx context.Context, hungUp func() bool) (_ context.Context, stop func()) {
+	ctx, end := context.WithCancel(ctx)
+	var check func()
+	check = func() {
+		if ctx.Err() != nil || hungUp() {
+			end()
+		} else {
+			time.AfterFunc(hangUpCheck, check)
+		}
+	}
+	first := time.AfterFunc(hangUpCheck, check)
+	return ctx, func() { first.Stop(); end() }
+}
+
 // patience is how long a fetch that has been read should wait for more.
 func (s *Session) patience(f *fetch) time.Duration {
 	if f.request.MaxWaitMillis <= 0 || f.throttled || f.hasEnough() {

@@ -37,6 +37,8 @@ type Client struct {
 	Caller *auth.Caller
 	Peer   *meter.Peer
 	Memory Memory
+	// HungUp, if there is one, may be called from any goroutine.
+	HungUp func() bool
 }
 
 // Memory is the connection's account of what the request in hand takes.
