@@ -1,5 +1,6 @@
 // Package sendfile uses a socket in the ways that net.Conn cannot: sending from a file at an explicit offset, with a
-// promise of more, and without waiting. A Socket is for one goroutine at a time.
+// promise of more, and without waiting; and waiting for input with no buffer. A Socket, or an Input, is for one goroutine
+// at a time.
 package sendfile
 
 import (

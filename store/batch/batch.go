@@ -1,9 +1,9 @@
 // Package batch reads, checks and builds Kafka's v2 record batch, which is
 // the unit both on the wire and in a segment.
 //
-// Every function may be called from any goroutine. Stamp and Validate write to
-// the bytes that they are given; the rest only read, and only on the calling
-// goroutine, so a batch may lie in a mapping under a fault guard.
+// Every function may be called from any goroutine. Those that read a batch do
+// so only on the calling goroutine, so it may lie in a mapping under a fault
+// guard. Validate, and the methods that set a field, change it in place.
 package batch
 
 import (

@@ -1,6 +1,9 @@
 // Package catalog is what the broker has decided: which topics exist, with which settings, on which disks, who may use
 // them, and which producer ids are spent. State is a state machine with no I/O, and Catalog commits changes to it.
 // Neither is safe for concurrent use.
+//
+// In a cluster the topics, settings and access mirror those of store/control, and the catalog also keeps the box's part
+// of the Raft log (ballot.go).
 package catalog
 
 import (

@@ -43,10 +43,10 @@ func (p *Partition) Eligible(node int32) bool {
 // Sole reports whether a replica is the only one that is eligible.
 func (p *Partition) Sole(node int32) bool { return p.Eligible(node) && len(p.ISR)+len(p.Standby) == 1 }
 
-// Adding and Removing are the replicas that a reassignment brings in and takes out.
+// Adding is the replicas that a reassignment brings in.
 func (p *Partition) Adding() []int32 { return without(p.Target, p.Original...) }
 
-// Removing is described at Adding.
+// Removing is those that it takes out.
 func (p *Partition) Removing() []int32 { return without(p.Original, p.Target...) }
 
 func with(nodes []int32, more ...int32) []int32 { return slices.Concat(nodes, without(more, nodes...)) }

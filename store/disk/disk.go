@@ -2,6 +2,10 @@
 // durable, and the checkpoints that bound recovery. It knows the logs on it only as Copy.
 //
 // A Disk is opened, loaded and started by one goroutine. After that every method may be called concurrently.
+//
+// It has four goroutines of its own: the committer (commit.go), the checkpointer (checkpoint.go), the sweeper of deleted
+// directories (dirs.go) and the watchdog (watchdog.go). One checkpoint holds the state of every log, so that it costs one
+// sync, and a start reads no segment that has not grown since.
 package disk
 
 import (

@@ -67,13 +67,12 @@ func (s *successor) placeLost(before int64) {
 // A draft is a successor that is being written, under a name of its own.
 type draft struct {
 	successor
-	log    *Log
-	pace   Pace
-	out    *disk.File
-	buffer []byte
-	// healed says that it has records which its source lacked.
-	retrace bool // it has got back a part of a transaction
-	healed  bool
+	log     *Log
+	pace    Pace
+	out     *disk.File
+	buffer  []byte
+	healed  bool // it has records that its source lacked
+	retrace bool // some of those are part of a transaction
 }
 
 func (d *draft) add(b batch.Batch) error {

@@ -64,8 +64,7 @@ func (l *Log) cleanTo() int64 {
 }
 
 // Heal rewrites the first segment that has lost what a donor has, or after the last retraces the log's transactions. It
-// reports whether there was anything to do. Only the disk's
-// cleaner may call it.
+// reports whether there was anything to do. Only the disk's cleaner may call it.
 func (l *Log) Heal(donors Donors, pace Pace) (ran bool, err error) {
 	offset, ok := l.Healable(donors)
 	if !ok {

@@ -1,6 +1,10 @@
-// Package log is one copy of a partition on one disk: its segments and their indexes, its producers and leader
-// epochs, its recovery, and its compaction, scrub and healing. Every method may be called concurrently, except that
-// Compact, Scrub and Heal belong to one goroutine.
+// Package log is one copy of a partition on one disk: its segments and their indexes, and what it knows of producers,
+// transactions and leader epochs. Every method may be called concurrently, except that Compact, Scrub and Heal belong to
+// one goroutine.
+//
+// Batches come from a client (append.go), from another copy (copying.go) or from a leader (following.go), and leave by
+// read.go. The disk's checkpoint keeps what a scan of them would find (state.go), and recover.go goes on from there.
+// Damaged bytes stay in their segment as a gap, which needs no space and destroys nothing, until heal.go fills it.
 package log
 
 import (

@@ -10,7 +10,7 @@ import (
 //
 // A tombstone goes in two steps, and so does a marker whose transaction has no records left: the pass that removes what
 // came before it gives its batch a horizon, and a pass after the horizon removes it. The horizon is in the batch, so it
-// is copied with it and outlives the checkpoint.
+// outlives the checkpoint and goes with it to the box's other disks.
 type sieve struct {
 	keys *keyMap
 	// mappedTo is where the keys end. Nothing from there on is touched.
