@@ -19,6 +19,8 @@ type booting struct {
 	loaded   []*mount
 	blank    []string
 	refusals error
+	// behind says that the broker has gone on without all the disks that were loaded.
+	behind bool
 }
 
 // boot is the same after a clean stop and after a power cut.
@@ -49,7 +51,7 @@ func (s *Store) boot() error {
 		s.resumeSharedClock()
 		s.noteAgeLead(&change)
 	}
-	if err := s.catalog.Start(b.found(), change); err != nil {
+	if err := s.catalog.Start(b.found(), change, b.behind); err != nil {
 		return err
 	}
 	s.noteSeen()
@@ -59,6 +61,9 @@ func (s *Store) boot() error {
 	failures := sideBySide(b.loaded, s.start)
 	if !slices.Contains(failures, nil) {
 		return errors.Join(failures...)
+	}
+	if b.behind {
+		b.skipOffsets()
 	}
 	s.reconcile()
 	return nil
@@ -74,13 +79,14 @@ func sideBySide[Item, Result any](items []Item, work func(Item) Result) []Result
 	return results
 }
 
-// gather finds the disks and the catalog.
-func (b *booting) gather() error {
-	if err := b.take(b.settings.LogDirs, disk.Open); err != nil {
+// find loads the disks that are there, and are not loaded yet.
+func (b *booting) find() error {
+	b.blank, b.refusals = nil, nil
+	if err := b.take(b.vacant(b.settings.LogDirs), disk.Open); err != nil {
 		return err
 	}
 	var added []string
-	if len(b.loaded) == 0 {
+	if len(b.loaded) == 0 || b.allStale() {
 		added = b.addedBefore()
 	}
 	for id, entry := range catalog.Choose(b.found(), b.clock).Disks {
@@ -90,7 +96,26 @@ func (b *booting) gather() error {
 		}
 	}
 	slices.Sort(added)
-	if err := b.take(slices.Compact(added), disk.Open); err != nil {
+	return b.take(b.vacant(slices.Compact(added)), disk.Open)
+}
+
+// vacant leaves out the paths where a disk is open, or hangs.
+func (b *booting) vacant(paths []string) []string {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
+		pl := b.places[catalog.MountPoint(path)]
+		return pl != nil && pl.busy
+	})
+}
+
+// gather finds the disks and the catalog.
+func (b *booting) gather() error {
+	b.readStale()
+	if err := b.find(); err != nil {
+		return err
+	}
+	if err := b.awaitCurrentDisk(); err != nil {
 		return err
 	}
 	b.catalog = catalog.Choose(b.found(), b.clock)

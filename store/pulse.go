@@ -41,7 +41,7 @@ func (s *Store) WaitsForDisk(waited time.Duration) bool {
 
 // stillBooting is WaitsForDisk for a store that is being opened.
 func (s *Store) stillBooting(waited time.Duration) bool {
-	return s.WaitsForDisk(waited) || s.anyPlace(func(pl *place) bool { return pl.busy && pl.mount == nil })
+	return s.WaitsForDisk(waited) || s.awaitsDisk.Load() || s.anyPlace(func(pl *place) bool { return pl.busy && pl.mount == nil })
 }
 
 func (s *Store) anyPlace(is func(*place) bool) bool {

@@ -32,6 +32,8 @@ const (
 	aMoment = 15 * time.Second
 	// failoverTime is a little over the default disk.failover.ms.
 	failoverTime = time.Minute + time.Second
+	// stateDir is on a volume of its own.
+	stateDir = "/state"
 )
 
 // A rig is a store on simulated disks, which are known by their numbers. It is used inside a synctest bubble.
@@ -41,6 +43,7 @@ type rig struct {
 	machine  *simfs.Machine
 	files    vfs.FS
 	settings *config.Broker
+	stateDir string
 
 	faults sync.Map     // from a disk's directory to the error of every call in it
 	syncs  atomic.Int64 // calls that sync
@@ -59,7 +62,7 @@ func newRig(t *testing.T, disks int) *rig {
 	for number := range disks {
 		volumes, r.settings.LogDirs = append(volumes, fmt.Sprint("d", number)), append(r.settings.LogDirs, dir(number))
 	}
-	r.machine = simfs.New(1, volumes...)
+	r.machine = simfs.New(1, append(volumes, stateDir[1:])...)
 	r.settings.Groups.OffsetsPartitions, r.settings.Disks.ReserveBytes = 1, 4<<10
 	return r
 }
@@ -113,7 +116,7 @@ func (r *rig) fault(op simfs.Op, path string) error {
 func (r *rig) open() (err error) {
 	r.files = r.machine.Boot(r.fault)
 	r.Store, err = store.Open(store.Options{
-		FS: r.files, Settings: r.settings, Logger: slog.New(slog.NewTextHandler(r.t.Output(), nil)), MaxOpenFiles: 1000,
+		FS: r.files, Settings: r.settings, Logger: slog.New(slog.NewTextHandler(r.t.Output(), nil)), MaxOpenFiles: 1000, StateDir: r.stateDir,
 	})
 	return err
 }

@@ -75,10 +75,15 @@ func (s *Store) noteSeen() {
 	}
 	data, err := json.Marshal(seen)
 	if old, _ := vfs.ReadFile(s.options.FS, s.seenPath()); err == nil && !slices.Equal(old, data) {
-		err = errors.Join(vfs.WriteFile(s.options.FS, s.seenPath(), data),
-			vfs.SyncPath(s.options.FS.Open, s.seenPath()), vfs.SyncPath(s.options.FS.OpenDir, s.options.StateDir))
+		err = s.writeState(seenName, data)
 	}
 	if err != nil {
 		s.logger.Warn("cannot note where the disks are mounted", "error", err)
 	}
+}
+
+// writeState writes and syncs a file in StateDir.
+func (s *Store) writeState(name string, data []byte) error {
+	files, path := s.options.FS, filepath.Join(s.options.StateDir, name)
+	return errors.Join(vfs.WriteFile(files, path, data), vfs.SyncPath(files.Open, path), vfs.SyncPath(files.OpenDir, s.options.StateDir))
 }

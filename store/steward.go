@@ -139,6 +139,8 @@ func (s *Store) pass() (changed bool) {
 		}
 	}
 
+	s.noteStale()
+
 	orders := make(map[*mount][]*held)
 	var returned []group.Offset
 	for _, r := range reviews {

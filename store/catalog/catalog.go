@@ -47,8 +47,9 @@ type replica struct {
 	current bool // it holds State, so a change can be appended
 }
 
-// Start begins an era on the disks that were found, making the rest of a change in the same step.
-func (c *Catalog) Start(found []*Found, change Change) error {
+// Start begins an era on the disks that were found, making the rest of a change in the same step. stale says that they
+// are known to lack later changes.
+func (c *Catalog) Start(found []*Found, change Change, stale bool) error {
 	var present, inService int
 	for _, entry := range c.Disks {
 		if !entry.Retired {
@@ -62,7 +63,7 @@ func (c *Catalog) Start(found []*Found, change Change) error {
 	}
 	change.Start = &Start{Era: disk.NewID(), EpochStep: 1, Doubts: c.doubts(found)}
 	c.attach(found, &change)
-	if change.Forked != nil || inService > 0 && 2*present <= inService {
+	if stale || change.Forked != nil || inService > 0 && 2*present <= inService {
 		change.Start.EpochStep, change.Start.CeilingStep = unsureEpochStep+rand.Int32N(unsureEpochStep), unsureCeilingStep
 		change.Start.EpochStep += c.epochLead(found)
 		change.NextProducerID = max(change.NextProducerID, c.NextProducerID) + unsureProducerStep*(1+rand.Int64N(unsureProducerSteps))
