@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -22,6 +23,19 @@ type Groups struct {
 	OffsetsRetentionCheckInterval time.Duration
 
 	Consumer ConsumerGroups
+
+	// These two are worked out by GroupsIn.
+	ShardMemory         int64
+	OffsetsFollowTopics bool
+}
+
+// GroupsIn returns the settings of the groups in each of so many partitions of __consumer_offsets.
+func (b *Broker) GroupsIn(shards int) Groups {
+	const leastShardMemory = 8 << 20
+	g := b.Groups
+	g.ShardMemory = max(cmp.Or(b.MemoryLimit, math.MaxInt64)/4/int64(shards), leastShardMemory)
+	g.OffsetsFollowTopics = b.Unset("offsets.retention.minutes")
+	return g
 }
 
 // ConsumerGroups holds the settings of groups that use the consumer protocol.
@@ -56,7 +70,7 @@ func (g *Groups) settings() []setting {
 			help: "The longest metadata string in an offset commit.",
 		}, {
 			name: "offsets.retention.minutes", initial: "10080", value: duration(&g.OffsetsRetention, time.Minute, 1, math.MaxInt32),
-			help: "How long, in running time, a committed offset is kept once no member reads its topic.",
+			help: "How long, in running time, a committed offset is kept once no member reads its topic. Unless this is set, it is also kept for as long as the topic keeps records, while groups are within half of their limits.",
 		}, {
 			name: "offsets.retention.check.interval.ms", initial: "600000",
 			value: duration(&g.OffsetsRetentionCheckInterval, time.Millisecond, 1, math.MaxInt64),

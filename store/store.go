@@ -59,6 +59,9 @@ type Store struct {
 	workers   sync.WaitGroup // those that cannot hang with a disk
 	outranked chan struct{}
 
+	stale      staleList
+	awaitsDisk atomic.Bool // while it boots
+
 	producerIDs    sync.Mutex // guards the two below; taken before changing
 	nextProducerID int64
 	lastProducerID int64
@@ -117,7 +120,8 @@ type coordinators struct {
 // openCoordinators returns those that were open before, if any.
 func (s *Store) openCoordinators() *coordinators {
 	// The transactions that are in the log may at once need the groups.
-	c := coordinators{groups: group.Open(s.Topic(OffsetsTopic).Partitions, s, s.SharedClock(), s.settings.Groups, s.logger)}
+	shards := s.Topic(OffsetsTopic).Partitions
+	c := coordinators{groups: group.Open(shards, s, s.SharedClock(), s.settings.GroupsIn(len(shards)), s.logger)}
 	before := s.coordinators.Load()
 	if before == nil {
 		s.coordinators.Store(new(c))

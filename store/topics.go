@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"maps"
+	"math"
 	"slices"
+	"time"
 
 	"kedge/store/catalog"
 	"kedge/store/disk"
@@ -90,6 +92,18 @@ func (s *Store) ListTopics() []group.TopicInfo {
 		all = append(all, group.TopicInfo{Name: topic.Name, ID: topic.ID, Partitions: int32(len(topic.Partitions))})
 	}
 	return all
+}
+
+// Retention implements group.Topics.
+func (s *Store) Retention(name string) time.Duration {
+	topic := s.Topic(name)
+	if topic == nil {
+		return 0
+	}
+	if settings := topic.Partitions[0].Settings(); settings.Delete && settings.Retention >= 0 {
+		return settings.Retention
+	}
+	return math.MaxInt64
 }
 
 // EndOffset implements group.Topics. In a cluster it is consumers that find, by leader epoch, that records are gone.

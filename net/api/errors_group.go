@@ -34,6 +34,7 @@ var groupErrors = []errorMapping{
 
 	// Kafka has no such limits. Pending members soon join or expire, so that one asks the client to back off.
 	{group.ErrTooManyGroups, kerr.PolicyViolation},
+	{group.ErrNoMemory, kerr.PolicyViolation},
 	{group.ErrTooManyPending, kerr.CoordinatorLoadInProgress},
 	{group.ErrTooLarge, kerr.MessageTooLarge},
 }

@@ -211,7 +211,11 @@ func (s *state) seat(now time.Time, g *group, m *consumer, id string, t terms) (
 		return nil, ErrGroupFull
 	case size > maxSubscriptionBytes:
 		return nil, ErrTooLarge
-	case newcomer:
+	}
+	if err := s.afford(now, g, size-c.bytes); err != nil {
+		return nil, err
+	}
+	if newcomer {
 		m = &consumer{}
 		s.watch(g, m)
 	}

@@ -21,8 +21,10 @@ type Topics interface {
 	TopicID(name string) (id [16]byte, partitions int32, ok bool)
 	// EndOffset reports false if the partition is unknown or offline.
 	EndOffset(topic string, partition int32) (end int64, ok bool)
-	// ListTopics is called with a shard locked, so it must not wait for a disk.
+	// ListTopics and Retention are called with a shard locked, so they must not wait for a disk.
 	ListTopics() []TopicInfo
+	// Retention is how long a topic keeps its records, at most.
+	Retention(topic string) time.Duration
 }
 
 // Coordinator serves every group. Any request may fail with ErrUnavailable or ErrNotCoordinator, and can then be retried.

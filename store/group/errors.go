@@ -26,6 +26,7 @@ var (
 	ErrInvalidSessionTimeout  = errors.New("the session timeout is out of range")
 	ErrGroupFull              = errors.New("the group has as many members as it may")
 	ErrTooManyGroups          = errors.New("there are too many groups")
+	ErrNoMemory               = errors.New("the groups have taken their share of memory.limit.bytes")
 	ErrTooManyPending         = errors.New("too many members are about to join the group")
 	ErrTooLarge               = errors.New("the member's names, subscriptions or assignments are too large")
 	ErrOffsetMetadataTooLarge = errors.New("the offset's metadata is too large")

@@ -65,6 +65,15 @@ func (s *state) sweepSoon(now time.Time, g *group) {
 	s.sweepBy(g, now.Add(s.settings.OffsetsRetentionCheckInterval))
 }
 
+// retentionIn is how long an unused offset is kept. A group that lost it while the topic still had the records after it
+// would skip them, by default. Groups that are abandoned must not keep out new ones, though.
+func (s *state) retentionIn(now time.Time, topic string) time.Duration {
+	if s.settings.OffsetsFollowTopics && !s.crowded(now) {
+		return max(s.settings.OffsetsRetention, s.directory.topics.Retention(topic))
+	}
+	return s.settings.OffsetsRetention
+}
+
 // sweep erases the offsets that have gone unused for the retention time, and comes back when the next has. An
 // offset is in use while a member may subscribe to its topic, or an open transaction has committed there.
 func (s *state) sweep(now time.Time, g *group) {
@@ -83,8 +92,8 @@ func (s *state) sweep(now time.Time, g *group) {
 			continue
 		}
 		unused := time.Duration(s.stamp(now)-max(g.offsets[tp].committed, idleSince)) * time.Millisecond
-		if left := s.settings.OffsetsRetention - unused; left > 0 {
-			soonest = min(soonest, left)
+		if left := s.retentionIn(now, tp.Topic) - unused; left > 0 {
+			soonest = min(soonest, left, s.settings.OffsetsRetention) // a longer one may not last
 		} else {
 			s.eraseOffset(now, g, tp)
 		}

@@ -1,6 +1,7 @@
 package group
 
 import (
+	"math"
 	"slices"
 	"testing"
 	"time"
@@ -38,4 +39,23 @@ func TestAnOffsetWithNoStampIsAsOldAsTheRestart(t *testing.T) {
 	if early, late := r.run("wait 23h59m"), r.run("wait 1m"); early != nil || !slices.Equal(late, []string{"log: g t/0 erased"}) {
 		t.Errorf("got %q before the retention time and %q at it", early, late)
 	}
+}
+
+func TestAnOffsetLastsAsLongAsItsTopicsRecordsWhileThereIsRoom(t *testing.T) {
+	r := newRig()
+	r.settings.OffsetsFollowTopics = true
+	r.topics["t"].retention, r.topics["u"].retention = 100*time.Hour, math.MaxInt64
+	r.run("commit tool topic=t")
+	r.run("commit tool topic=u")
+	wantLeft := func(wait string, want int) {
+		t.Helper()
+		if r.run("wait " + wait); len(r.fetchAll("g")) != want {
+			t.Fatalf("after %v, got %v, want %d offsets", r.now.Sub(start), r.fetchAll("g"), want)
+		}
+	}
+	wantLeft("99h", 2)
+	wantLeft("2h", 1)
+	wantLeft("1000h", 1)
+	r.settings.ShardMemory = groupCost
+	wantLeft("24h", 0)
 }

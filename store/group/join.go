@@ -90,7 +90,7 @@ func (s *state) join(now time.Time, t ticket, req JoinRequest, unique string) {
 		s.leave(now, g.id, []Identity{{MemberID: req.MemberID}}) // or a rebalance would wait for it
 		return
 	}
-	if err := g.checkJoin(req, p); err != nil {
+	if err := s.checkJoin(now, g, req, p); err != nil {
 		s.refuseJoin(t, req.MemberID, err)
 		return
 	}
@@ -147,7 +147,7 @@ func (s *state) full(g *group, who Identity) bool {
 }
 
 // checkJoin reports why the group cannot take a member with this profile.
-func (g *group) checkJoin(req JoinRequest, p profile) error {
+func (s *state) checkJoin(now time.Time, g *group, req JoinRequest, p profile) error {
 	size := g.bytes + p.size()
 	if m := g.placeOf(req.Identity); m != nil {
 		size -= m.size()
@@ -160,7 +160,7 @@ func (g *group) checkJoin(req JoinRequest, p profile) error {
 	case size > maxSubscriptionBytes:
 		return ErrTooLarge
 	}
-	return nil
+	return s.afford(now, g, size-g.bytes)
 }
 
 // handOutID lets a newcomer learn its id before it waits, so that a retried join does not add a second member.

@@ -179,3 +179,28 @@ func TestNothingOfARequestIsKept(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestAFullShardRefusesOnlyWhatGrows(t *testing.T) {
+	r := newRig()
+	r.settings.ShardMemory = 1 << 20
+	commit := func(groupID string, metadata int) error {
+		o := Offset{TopicPartition: TopicPartition{Topic: "t"}, TopicID: [16]byte{1}, Metadata: strings.Repeat("m", metadata)}
+		return r.commit(r.now, Caller{Group: groupID, Generation: -1}, []Offset{o})[0]
+	}
+	var taken int
+	for commit(fmt.Sprint("g", taken), 100) == nil {
+		taken++
+	}
+	if want := 1 << 20 / (groupCost + offsetCost + 105); taken < want*99/100 || taken > want*101/100 || len(r.groups) != taken {
+		t.Fatalf("%d groups were taken and %d are held, want about %d", taken, len(r.groups), want)
+	}
+	wantError(t, "a commit that is no larger", commit("g0", 100), nil)
+	wantError(t, "a larger one", commit("g0", 4000), ErrNoMemory)
+	join := joinRequest("new")
+	wantError(t, "a join", tryJoin(r.state, join).err, ErrNoMemory)
+	wantError(t, "a consumer's join", r.beatAt(joinEpoch), ErrNoMemory)
+
+	r.dropTopic(r.now, "t", [16]byte{1})
+	r.now = r.now.Add(soonestWeighing)
+	wantError(t, "a commit once there is room", commit("g0", 4000), nil)
+}

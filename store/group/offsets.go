@@ -63,6 +63,13 @@ func (s *state) commitEach(now time.Time, c Caller, offsets []Offset, transactio
 			outcomes[i] = ErrOffsetMetadataTooLarge
 			continue
 		}
+		growth := o.weight()
+		if before, ok := g.offsets[o.TopicPartition]; ok {
+			growth -= before.weight()
+		}
+		if outcomes[i] = s.afford(now, g, growth); outcomes[i] != nil {
+			continue
+		}
 		o.Topic, o.Metadata = strings.Clone(o.Topic), strings.Clone(o.Metadata)
 		store(g, o)
 	}

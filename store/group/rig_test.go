@@ -20,6 +20,7 @@ var testSettings = config.Groups{
 	MaxSessionTimeout:      30 * time.Minute,
 	MaxSize:                1 << 20,
 	OffsetMetadataMaxBytes: 4096,
+	ShardMemory:            1 << 30,
 
 	OffsetsRetention:              24 * time.Hour,
 	OffsetsRetentionCheckInterval: 10 * time.Minute,
@@ -72,6 +73,7 @@ type fakeTopic struct {
 	id         byte
 	partitions int32
 	end        int64 // negative while offline
+	retention  time.Duration
 }
 
 func (f fakeTopics) TopicID(name string) ([16]byte, int32, bool) {
@@ -87,6 +89,8 @@ func (f fakeTopics) ListTopics() (all []TopicInfo) {
 	}
 	return all
 }
+
+func (f fakeTopics) Retention(name string) time.Duration { return f[name].retention }
 
 func (f fakeTopics) EndOffset(name string, _ int32) (int64, bool) {
 	return f[name].end, f[name].end >= 0

@@ -19,6 +19,7 @@ type state struct {
 	readers      map[[16]byte]map[*group]int // by topic id, how many offsets each group holds there
 	transactions map[int64]map[*group]bool   // by producer id, the groups that its open transaction has committed in
 	timers       timers
+	scale        scale
 	out          effects
 }
 

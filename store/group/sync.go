@@ -40,7 +40,7 @@ func (s *state) sync(now time.Time, t ticket, req SyncRequest) {
 	}
 	g, m, err := s.current(req.Caller)
 	if err == nil {
-		err = g.checkSync(req)
+		err = s.checkSync(now, g, req)
 	}
 	if err != nil {
 		s.reply(reply{to: t, err: err})
@@ -58,7 +58,7 @@ func (s *state) sync(now time.Time, t ticket, req SyncRequest) {
 	}
 }
 
-func (g *group) checkSync(req SyncRequest) error {
+func (s *state) checkSync(now time.Time, g *group, req SyncRequest) error {
 	size := 0
 	for _, a := range req.Assignments {
 		size += len(a.Data)
@@ -70,6 +70,8 @@ func (g *group) checkSync(req SyncRequest) error {
 		return ErrRebalancing
 	case size > maxAssignmentBytes:
 		return ErrTooLarge
+	case size > 0: // only the leader's has any
+		return s.afford(now, g, size-g.assignmentBytes())
 	}
 	return nil
 }

@@ -276,3 +276,17 @@ func TestASmallRequestCannotAskForAHugeReply(t *testing.T) {
 		b.wantRefused(c, "its OffsetFetch reply would take more than")
 	}
 }
+
+func TestGroupsTogetherKeepToAShareOfMemory(t *testing.T) {
+	b := start(t, "memory.limit.bytes=64MiB", "offsets.topic.num.partitions=1", "group.initial.rebalance.delay.ms=0")
+	c := b.dial()
+	for i := range 20 {
+		reply := harness.Do[*kmsg.JoinGroupResponse](c, &kmsg.JoinGroupRequest{
+			Version: 3, Group: fmt.Sprint(i), SessionTimeoutMillis: 600_000, RebalanceTimeoutMillis: 600_000, ProtocolType: "consumer",
+			Protocols: []kmsg.JoinGroupRequestProtocol{{Name: "range", Metadata: make([]byte, 1<<20)}},
+		})
+		if err := kerr.ErrorForCode(reply.ErrorCode); i < 15 && err != nil || i >= 15 && !errors.Is(err, kerr.PolicyViolation) {
+			t.Fatalf("with %d MiB in other groups: %v", i, err)
+		}
+	}
+}
