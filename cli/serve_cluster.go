@@ -18,11 +18,11 @@ func (d *daemon) joinCluster(ctx context.Context) (stop func(), err error) {
 	if !settings.Enabled() {
 		return func() {}, nil
 	}
+	if readableByAll(settings.SecretFile) {
+		return nil, fmt.Errorf("cluster.secret.file: every user of this box can read %s; %s", settings.SecretFile, fixSecret)
+	}
 	if d.wire, err = cluster.NewWire(settings.SecretFile, settings.SessionTimeout, d.logger); err != nil {
 		return nil, err
-	}
-	if readableByAll(settings.SecretFile) {
-		d.logger.Warn("every user of this box can read cluster.secret.file", "file", settings.SecretFile, "fix", fixSecret)
 	}
 	if d.port, err = cluster.Listen(ctx, settings.Voters[d.settings.NodeID]); err != nil {
 		return nil, err

@@ -74,14 +74,15 @@ func TestCredentialsInTheClustersLogAreNotShown(t *testing.T) {
 func TestABoxThatDoesNotServeSaysWhy(t *testing.T) {
 	s := prepare(t, nil, nil, nil)
 	harness.Must(t, os.Chmod(s.Node(1).SecretFile(), 0o644))
+	if s.Node(1).Start() == nil || !strings.Contains(s.Node(1).Log(), "every user of this box can read") {
+		t.Fatal("it does not refuse a secret that anyone can read")
+	}
+	harness.Must(t, os.Chmod(s.Node(1).SecretFile(), 0o640))
 	harness.Must(t, s.Node(1).Start())
 	s.on(1).Await("cluster status", `FAULT: this box serves no clients until it has joined .* box 2 does not answer .* box 3 does not answer .*`).Exits(3).Shows(`1 \S+ waiting .*`)
 	s.await(1, "/readyz", http.StatusServiceUnavailable, "until it has joined")
 	s.await(1, "/healthz", http.StatusOK)
 	s.patientlyOn(1).Run("topic describe t").Exits(1, "until it has joined")
-	if !strings.Contains(s.Node(1).Log(), "every user of this box can read") {
-		t.Error("the log has no warning of the secret's mode")
-	}
 
 	harness.Must(t, s.Start())
 	s.wantCode("creating", s.create("t", []int32{1, 2, 3}), nil)
