@@ -70,6 +70,9 @@ func parseTopicSettings(assignments []string) (map[string]*string, error) {
 		if err != nil {
 			return nil, err
 		}
+		for _, note := range config.Ineffective(map[string]string{name: value}) {
+			notef("%s", note)
+		}
 		settings[name] = &value
 	}
 	return settings, nil

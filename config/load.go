@@ -75,6 +75,8 @@ func (b *Broker) apply(entries []entry) error {
 		if e, ok := last[s.name]; ok {
 			if err := b.assignTyped(s, e); err != nil {
 				faults = append(faults, fmt.Errorf("%s: %w", e.origin, err))
+			} else if s.inert {
+				b.Reading.Warnings = append(b.Reading.Warnings, e.origin+": "+s.noEffect())
 			}
 		}
 	}

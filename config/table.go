@@ -20,6 +20,8 @@ type setting struct {
 	live bool
 	// reloads says that SIGHUP puts a change in the file into effect, as it does for every live setting.
 	reloads bool
+	// inert says that it is taken for the sake of Kafka's tools, and changes nothing. Its help says why.
+	inert bool
 }
 
 // settings returns the table, bound to b's fields. Where several rows fill one

@@ -70,8 +70,8 @@ func (c *Cluster) settings() []setting {
 // unthrottled is a rate that Kafka's tool for reassignments sets, and stops if it cannot.
 func unthrottled(name string) setting {
 	return setting{
-		name: name, live: true, value: integer(new(int64), 0, math.MaxInt64),
-		help: "Taken from `kafka-reassign-partitions --throttle`, and changes nothing.",
+		name: name, live: true, inert: true, value: integer(new(int64), 0, math.MaxInt64),
+		help: "`kafka-reassign-partitions --throttle` sets it, but followers are not throttled.",
 	}
 }
 

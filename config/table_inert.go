@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"regexp"
@@ -23,7 +24,7 @@ func inertSettings() []setting {
 		throttled = "Followers are not throttled. `disk.copy.bytes.per.second` paces copies between disks."
 		tiered    = "It belongs to tiered storage."
 	)
-	return []setting{
+	table := []setting{
 		{topic: "errors.deadletterqueue.group.enable", initial: "false", value: boolean(new(bool)), help: "It belongs to share groups, which are not served."},
 		{topic: "file.delete.delay.ms", initial: "60000", value: hint(0, math.MaxInt64), help: "A deleted segment stays open for as long as a reply needs it."},
 		{topic: "follower.replication.throttled.replicas", value: replicas, help: throttled},
@@ -44,4 +45,25 @@ func inertSettings() []setting {
 		{topic: "segment.index.bytes", initial: "10485760", value: hint(4, math.MaxInt32), help: index},
 		{topic: "segment.jitter.ms", initial: "0", value: hint(0, math.MaxInt64), help: "Partitions that roll together share one checkpoint, so there is no need to spread them."},
 	}
+	for i := range table {
+		table[i].inert = true
+	}
+	return table
+}
+
+// Ineffective returns a sentence for each of a topic's or a broker's settings that asks for something and changes nothing.
+func Ineffective(settings map[string]string) (notes []string) {
+	if len(settings) == 0 {
+		return nil
+	}
+	for _, s := range slices.Concat(inertSettings(), new(Cluster).settings()) {
+		if text, set := settings[cmp.Or(s.name, s.topic)]; set && s.inert && text != s.initial {
+			notes = append(notes, s.noEffect())
+		}
+	}
+	return notes
+}
+
+func (s setting) noEffect() string {
+	return cmp.Or(s.name, s.topic) + " has no effect on kedge. " + s.help
 }

@@ -88,8 +88,8 @@ func (u *Uplink) settings() []setting {
 			name: "refresh.ms", initial: "60000", value: duration(&u.Refresh, time.Millisecond, 100, 24*time.Hour.Milliseconds()),
 			help: "How often the upstream is asked for new topics to pull, and an idle link is tested.",
 		}, {
-			name: "tls", initial: "false", value: boolean(&u.TLS),
-			help: "Whether to connect with TLS. Any of the next three implies it.",
+			name: "tls", value: boolean(&u.TLS),
+			help: "Whether to connect with TLS. If unset, it does so with any of the next four.",
 		}, {
 			name: "ssl.truststore.location", value: filePath(&u.CAFile),
 			help: "A PEM file of the certificates to trust, in place of the system's.",
@@ -152,6 +152,7 @@ func withHostname(text string, quote func(string) string) (string, error) {
 // check applies the rules that span settings.
 func (u *Uplink) check() error {
 	withFiles := u.CAFile != "" || u.CertificateFile != ""
+	inTheClear := slices.Contains(u.given, Given{"tls", "false", SourceBroker})
 	switch {
 	case u.Name == "":
 		return errors.New("it needs a name")
@@ -161,7 +162,7 @@ func (u *Uplink) check() error {
 		return errors.New("it needs push, pull or both")
 	case u.KeyFile != "" && u.CertificateFile == "":
 		return errors.New("ssl.key.location needs ssl.keystore.location")
-	case withFiles && slices.Contains(u.given, Given{"tls", "false", SourceBroker}):
+	case withFiles && inTheClear:
 		return errors.New("tls = false contradicts the ssl settings")
 	case (u.User == "") != (u.PasswordFile == ""):
 		return errors.New("sasl.username and sasl.password.file go together")
@@ -171,6 +172,6 @@ func (u *Uplink) check() error {
 			return fmt.Errorf("%q is in both push and pull, and a topic travels only one way", p)
 		}
 	}
-	u.TLS = u.TLS || withFiles
+	u.TLS = u.TLS || withFiles || u.User != "" && !inTheClear
 	return nil
 }

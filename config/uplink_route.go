@@ -68,6 +68,10 @@ func (u *Uplink) Pulls(topic string) bool {
 	return fit != unmatched && !u.Pushes(topic)
 }
 
+// Awaits reports whether a topic is the uplink's to make, when it learns how the upstream has it. A pattern that spells out
+// no part of a name keeps none from the box's own clients.
+func (u *Uplink) Awaits(topic string) bool { return u.Pulls(topic) && u.pull.fit(topic) > 0 }
+
 // PulledNames returns the only topics that can be pulled, or nil if a pattern has a wildcard.
 func (u *Uplink) PulledNames() (names []string) {
 	for _, p := range u.pull {

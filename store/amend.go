@@ -80,6 +80,7 @@ func (s *Store) enact(change catalog.Change) (aftermath func(), err error) {
 		s.giveCopies(topic.Partitions)
 		s.publish(topic)
 		s.logger.Info("created topic", "topic", topic.Name, "partitions", len(topic.Partitions))
+		s.warnOfIneffective(topic.Overrides, "topic", topic.Name)
 	}
 	for name := range change.Grow {
 		topic := *s.Topic(name)

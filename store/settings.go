@@ -102,17 +102,25 @@ func (s *Store) enactSettings(change catalog.Change) (tightened []*partition.Par
 	}
 	for broker, settings := range change.BrokerSettings {
 		s.logger.Info("changed settings", "broker", broker, "settings", settings)
+		s.warnOfIneffective(settings, "broker", broker)
 	}
 	for name, overrides := range change.TopicSettings {
 		next := *s.Topic(name)
 		next.Overrides = overrides
 		s.publish(&next)
 		s.logger.Info("changed settings", "topic", name, "settings", overrides)
+		s.warnOfIneffective(overrides, "topic", name)
 	}
 	return s.spreadSettings(func(topic string) bool {
 		_, altered := change.TopicSettings[topic]
 		return altered || len(change.BrokerSettings) > 0
 	})
+}
+
+func (s *Store) warnOfIneffective(settings catalog.Settings, kind, name string) {
+	for _, note := range config.Ineffective(settings) {
+		s.logger.Warn("a setting changes nothing", kind, name, "why", note)
+	}
 }
 
 // spreadSettings works out the settings in force, and gives the partitions of the affected topics theirs. It returns those

@@ -106,7 +106,7 @@ func (s *Session) autoCreate(asked []kmsg.MetadataRequestTopic) map[string]error
 	failures := make(map[string]error)
 	for _, t := range asked {
 		switch {
-		case asksByID(t) || *t.Topic == store.UplinkTopic || s.store.Topic(*t.Topic) != nil || !s.permits(topicKind, *t.Topic):
+		case asksByID(t) || s.store.Topic(*t.Topic) != nil || s.store.LeftToUplinks(*t.Topic) || !s.permits(topicKind, *t.Topic):
 		case s.caller.May(opCreate, clusterKind, auth.Cluster) || s.caller.May(opCreate, topicKind, *t.Topic):
 			wanted = append(wanted, store.NewTopic{Name: *t.Topic, Partitions: -1, ReplicationFactor: -1})
 		default:

@@ -141,7 +141,9 @@ func (f *flow) stop(l *lane, at int64, reason error) {
 
 // fixFor needs the flow's lock.
 func (f *flow) fixFor(l *lane) string {
-	if l.hold.at == everything {
+	if l.local != nil && errors.Is(l.hold.reason, disk.ErrOffline) {
+		return "bring back the disk that has it, or give its records up with kedge disk retire"
+	} else if l.hold.at == everything {
 		return "mend that, and it goes on by itself"
 	}
 	command := "kedge uplink skip"

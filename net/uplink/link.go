@@ -5,10 +5,12 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"net"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -25,6 +27,8 @@ const (
 	// keepAlive is sooner than most NATs forget a connection, and rare enough for a metered link.
 	keepAlive = time.Minute
 )
+
+var errNoTLS = errors.New("it closed the connection; if that port has no TLS, set tls = false")
 
 // A link is the way to one upstream. Its two flows share the cap.
 type link struct {
@@ -80,6 +84,9 @@ func (l *link) connect(ctx context.Context, fail context.CancelCauseFunc) (peer,
 		named.ServerName, _, _ = net.SplitHostPort(address) // it was just dialled
 		wrapped := tls.Client(c, named)
 		if err := wrapped.HandshakeContext(dialing); err != nil {
+			if errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) {
+				err = errNoTLS
+			}
 			return nil, errors.Join(fmt.Errorf("TLS with %s: %w", address, err), c.Close())
 		}
 		return wrapped, nil

@@ -136,6 +136,13 @@ func (f *flow) scout(ctx context.Context, upstream peer) (maxHops int32, settled
 	return config.MaxHops, !s.ahead.Partial || time.Since(s.doubtedSince) > f.Timeout, nil
 }
 
+// reachesKedge goes by the last answer, in which a kedge names at least itself.
+func (f *flow) reachesKedge() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return len(f.ahead.Hops) > 0
+}
+
 // watchRoute keeps the route fresh for the boxes that ask this one, and so also tests an idle link.
 func (f *flow) watchRoute(upstream peer) task {
 	return func(ctx context.Context, _ chan<- load) error {

@@ -140,9 +140,10 @@ func (f *flow) status() Status {
 	return s
 }
 
-// FillsSoon reports whether the backlog will fill a disk within a day.
+// FillsSoon reports whether the backlog will fill a disk within a day. What a working link has on its way does not count.
 func (s Status) FillsSoon() bool {
-	return s.DiskFullSeconds != nil && *s.DiskFullSeconds < fillingSoon.Seconds()
+	keepsUp := s.State == Sending && s.BacklogBytes < maxParcel
+	return !keepsUp && s.DiskFullSeconds != nil && *s.DiskFullSeconds < fillingSoon.Seconds()
 }
 
 func (t *Tally) add(other Tally) {

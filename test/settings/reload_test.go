@@ -2,6 +2,7 @@ package settings
 
 import (
 	"errors"
+	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -70,4 +71,16 @@ func TestReloadWakesTheJanitorAndTheCleaner(t *testing.T) {
 		}
 		return records == 1
 	})
+}
+
+func TestASettingThatDoesNothingSaysSo(t *testing.T) {
+	t.Parallel()
+	broker := startOn(t, write(t, t.TempDir(), "kedge.toml", "leader.replication.throttled.rate = 5"))
+	_, notes := kedge(t, 0, "topic", "create", "t", "--set", "segment.jitter.ms=5", "--set", "preallocate=false", "--brokers", broker.Addr())
+	wantPhrases(t, notes, "segment.jitter.ms has no effect")
+	harness.Eventually(t, "the warning", func() bool { return strings.Contains(broker.Log(), "segment.jitter.ms has no effect") })
+	wantPhrases(t, broker.Log(), "kedge.toml:1: leader.replication.throttled.rate has no effect")
+	if strings.Contains(notes+broker.Log(), "preallocate has") {
+		t.Error("a setting at its default is spoken of")
+	}
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"kedge/test/harness"
 )
@@ -173,4 +174,19 @@ func TestARefusedRecordStopsOnlyItsPartition(t *testing.T) {
 		harness.Crash(t, s.Broker)
 		s.await(direction, "the skip to be counted", func(now status) bool { return now.State == "idle" && now.Skipped == 1 && now.Lost == 0 })
 	})
+}
+
+func TestAClientDoesNotGetAheadOfAPull(t *testing.T) {
+	onlyKedge(t)
+	s := newSite(t, harness.Shared(t))
+	topic := s.prefix + "down"
+	s.box = startBox(t, harness.Options{Settings: map[string]string{"auto.create.topics.enable": "true"}}, s.table())
+	asked := &kmsg.MetadataRequest{Version: 4, AllowAutoTopicCreation: true, Topics: []kmsg.MetadataRequestTopic{{Topic: &topic}, {Topic: new("own")}}}
+	harness.Do[*kmsg.MetadataResponse](harness.Dial(t, s.Addr()), asked)
+
+	s.hq.create(topic, 3, "cleanup.policy=compact")
+	harness.Eventually(t, "the topic to be made", func() bool { return slices.Contains(s.topics(), topic) })
+	described, _ := s.kedge("topic", "describe", topic)
+	wantIn(t, "the pulled topic", described, "compact")
+	wantIn(t, "the box's topics", strings.Join(s.topics(), " "), "own")
 }

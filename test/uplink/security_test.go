@@ -97,3 +97,19 @@ func TestLoginsAndTheLeastRights(t *testing.T) {
 	harness.Restart(t, b.Broker)
 	downFor("certificate signed by unknown authority")
 }
+
+func TestALoginGoesInTheClearOnlyIfToldTo(t *testing.T) {
+	onlyKedge(t)
+	hq := harness.StartKedge(t, harness.Secured(t, harness.Options{}, harness.NewAuthority(t)))
+	harness.Dial(t, hq.Addr()).AddUser(harness.User)
+	password := filepath.Join(t.TempDir(), "password")
+	harness.Must(t, os.WriteFile(password, []byte(harness.Password), 0o600))
+	table := fmt.Sprintf("brokers = [%q]\npull = ['.*']\nsasl.username = %q\nsasl.password.file = %q\n", hq.AddrOf(harness.SASLPlaintext), harness.User, password)
+
+	b := startBox(t, harness.Options{}, table)
+	first := b.await("pull", "the first attempt", func(s status) bool { return s.State == "idle" || strings.Contains(s.Problem, "TLS") })
+	wantIn(t, "the problem", first.Problem, "set tls = false")
+	b.configure(t, table+"tls = false")
+	harness.Restart(t, b.Broker)
+	b.await("pull", "the link to be up", func(s status) bool { return s.State == "idle" })
+}
