@@ -16,6 +16,9 @@ import (
 // operatorSessions is how long an operator's command waits for the cluster.
 const operatorSessions = 8
 
+// FixMisfit is what to do about a box that has none of the cluster's listeners.
+const FixMisfit = "give it the settings of another box, with a node.id of its own, and restart it"
+
 // Status is the cluster as this box sees it.
 type Status struct {
 	Node int32 `json:"node"`
@@ -27,6 +30,8 @@ type Status struct {
 	Term       uint64   `json:"term"`
 	Applied    uint64   `json:"applied"`
 	Members    []Member `json:"members"`
+	// Lacks has the cluster's listeners, if this box is kept out for having none of them.
+	Lacks []string `json:"lacks,omitempty"`
 }
 
 // Member is one box of a Status.
@@ -48,6 +53,9 @@ type Member struct {
 func (n *Node) Status() Status {
 	now := n.standing.Load()
 	status := Status{Node: n.self, Joined: now.joined(), InTouch: n.Store.InTouch(), Controller: n.Controller(), Term: now.term, Applied: now.applied}
+	if listeners, misfit := now.state.Misfit(n.self, n.Endpoints); misfit {
+		status.Lacks = listeners
+	}
 	nodes := maps.Keys(now.state.Boxes)
 	if !now.joined() {
 		nodes = maps.Keys(n.settings.Voters)

@@ -57,10 +57,11 @@ type Node struct {
 	stop    context.CancelFunc
 	workers sync.WaitGroup
 
-	inbox    chan func(*quorum) // for the goroutine that owns Raft
-	standing atomic.Pointer[standing]
-	adopted  progress
-	leaving  atomic.Bool
+	inbox      chan func(*quorum) // for the goroutine that owns Raft
+	standing   atomic.Pointer[standing]
+	adopted    progress
+	leaving    atomic.Bool
+	toldMisfit sync.Once
 	// Each holds a token when its loop has something to look at.
 	toAdopt, toCast, toReport, toControl chan struct{}
 
@@ -190,6 +191,9 @@ func (n *Node) report() {
 	case box.Voter != now.voter:
 		return
 	case (box.Run != n.run || box.Reseated) && !n.leaving.Load():
+		if n.keptOut(now.state) {
+			return
+		}
 		command.Register = n.Store.Registration(now.state)
 		command.Register.Endpoints = n.Endpoints
 	default:
@@ -200,6 +204,18 @@ func (n *Node) report() {
 		command.Report = &control.Report{Node: n.self, Run: n.run, Findings: findings}
 	}
 	n.try(command)
+}
+
+// keptOut holds back a new box that was not given the cluster's listeners. No client could reach the partitions that it
+// led, and with the default listener it would serve them to anyone on the subnet, with no login.
+func (n *Node) keptOut(state *control.State) bool {
+	listeners, misfit := state.Misfit(n.self, n.Endpoints)
+	if misfit {
+		n.toldMisfit.Do(func() {
+			n.Logger.Error("not joining the cluster, since this box has none of its listeners", "listeners", listeners, "fix", FixMisfit)
+		})
+	}
+	return misfit
 }
 
 // try proposes a command that a loop will think of again if it comes to nothing.

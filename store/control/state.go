@@ -49,6 +49,22 @@ type Box struct {
 	Stopping bool `json:"stopping,omitzero"`
 }
 
+// Misfit reports whether a box that is new to the cluster has none of the listeners by which clients reach the others,
+// and what those are called.
+func (s *State) Misfit(node int32, endpoints map[string]Endpoint) (listeners []string, misfit bool) {
+	if box := s.Boxes[node]; !box.Reseated && box.Run != (disk.ID{}) {
+		return nil, false
+	}
+	for other, box := range s.Boxes {
+		if other != node && box.Broker {
+			listeners = slices.AppendSeq(listeners, maps.Keys(box.Endpoints))
+		}
+	}
+	slices.Sort(listeners)
+	shared := slices.ContainsFunc(listeners, func(name string) bool { _, has := endpoints[name]; return has })
+	return slices.Compact(listeners), len(listeners) > 0 && !shared
+}
+
 // Endpoint is an address for clients.
 type Endpoint struct {
 	Host string `json:"host"`
