@@ -23,21 +23,20 @@ import (
 	"kedge/net/auth"
 )
 
-// serviceAccount names the packaged service's user and its group.
-const serviceAccount = "kedge"
-
 // certFlags say where the site's authority is kept: in tls/ beside the configuration file.
 type certFlags struct{ file string }
 
 func certCommand() *cobra.Command {
 	var f certFlags
-	command := &cobra.Command{
-		Use: "cert", Short: "Make certificates, for a site that has no authority of its own", Args: cobra.NoArgs,
-		Long: "Make certificates, for a site that has no authority of its own. The first use makes one, in tls/ beside the configuration file.\n" +
-			"None of them expires, so a wrong clock stops nothing.",
-		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
+	command := parentCommand("cert", "Make certificates, for a site that has no authority of its own")
+	command.Long = command.Short + ". The first use makes one, in tls/ beside the configuration file.\n" +
+		"None of them expires, so a wrong clock stops nothing."
+	command.PersistentFlags().StringVar(&f.file, "config", "", "the broker's configuration `FILE` (default: the service's)")
+	command.PersistentPreRun = func(*cobra.Command, []string) {
+		if f.file == "" {
+			f.file = serviceFile()
+		}
 	}
-	command.PersistentFlags().StringVar(&f.file, "config", serviceFile, "the broker's configuration `FILE`")
 	var requireLogins bool
 	broker := &cobra.Command{
 		Use: "broker [HOST]...", Short: "Make or renew the broker's certificate, for this box's names and addresses and any others given",
@@ -57,6 +56,14 @@ func (f certFlags) path(name ...string) string {
 }
 
 func (f certFlags) certifyBroker(hosts []string, requireLogins bool) error {
+	// The settings may not hold until the certificate is there, or be yet to come.
+	if settings, err := config.Load(f.file, nil); err == nil {
+		for i := range settings.Listeners {
+			if host := toldHost(settings, i); host != "" {
+				hosts = append(hosts, host)
+			}
+		}
+	}
 	template, names, err := brokerTemplate(hosts)
 	if err != nil {
 		return err
@@ -81,6 +88,17 @@ func (f certFlags) certifyBroker(hosts []string, requireLogins bool) error {
 		err = f.requireLogins(&out, keystore)
 	}
 	return cmp.Or(err, out.err)
+}
+
+// toldHost is where clients of a listener are sent. It is empty if that depends on how they came.
+func toldHost(settings *config.Broker, listener int) string {
+	l := settings.Listeners[listener]
+	if advertised, ok := settings.Advertised(listener); ok {
+		return advertised.Host
+	} else if settings.Cluster.Enabled() {
+		return endpoints(settings)[l.Name].Host
+	}
+	return ""
 }
 
 func brokerTemplate(hosts []string) (template *x509.Certificate, names []string, _ error) {
@@ -149,7 +167,7 @@ func (f certFlags) requireLogins(out *printer, keystore string) error {
 	} else if settings, err = config.Load(f.file, nil); err != nil {
 		return errors.Join(fmt.Errorf("the settings would not hold with %s, so it was not made: %w", path, err), os.Remove(path))
 	} else {
-		out.linef("made %s, which takes effect at the next restart", path)
+		out.linef("made %s, which takes effect at the next restart; kedge user set makes the logins", path)
 	}
 	if i := slices.IndexFunc(settings.Listeners, func(l config.Listener) bool { return settings.Protocol(l) != config.Protocol{TLS: true, SASL: true} }); i >= 0 {
 		return fmt.Errorf("the listener on %s is still not SASL_SSL; kedge config show says which file has it", settings.Listeners[i].Address())

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"errors"
-	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -14,7 +13,7 @@ import (
 func checkCommand() *cobra.Command {
 	var flags hostFlags
 	var socket string
-	var asJSON bool
+	d := newDialogue()
 	command := &cobra.Command{
 		Use:   "check",
 		Short: "Say how well this host is set up for the broker, and how to mend it",
@@ -25,13 +24,12 @@ service's settings, if kedge is installed. The exit status is:
   3  a fault: records are at risk, or the broker cannot work`,
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			return apart(func() error { return check(&flags, socket, asJSON) })
+			return apart(func() error { return check(&flags, socket, d) })
 		},
 	}
 	flags.bind(command)
 	command.Flags().StringVar(&socket, "socket", "", "judge the limits of the broker on this Unix `SOCKET`")
-	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	return command
+	return d.withJSON(command)
 }
 
 func checkFor(host sysctl.Host, settings *config.Broker, socket string) []sysctl.Finding {
@@ -40,7 +38,7 @@ func checkFor(host sysctl.Host, settings *config.Broker, socket string) []sysctl
 	return host.Check(needs)
 }
 
-func check(flags *hostFlags, socket string, asJSON bool) error {
+func check(flags *hostFlags, socket string, d *dialogue) error {
 	host, err := flags.host()
 	if err != nil {
 		return err
@@ -49,16 +47,12 @@ func check(flags *hostFlags, socket string, asJSON bool) error {
 	if err != nil {
 		return err
 	}
-	findings, out := checkFor(host, settings, socket), printer{out: os.Stdout}
-	if asJSON {
-		out.json(findings)
-	} else {
-		showHostFindings(&out, findings)
-	}
+	findings := checkFor(host, settings, socket)
+	d.show(findings, func() { showHostFindings(&d.printer, findings) })
 	if faults := len(findingsAt(sysctl.Fault, findings)); faults > 0 {
 		return exitError{exitDamaged, errors.New("the host has " + count(faults, "fault", "faults"))}
 	}
-	return out.err
+	return d.err
 }
 
 func findingsAt(level sysctl.Level, findings []sysctl.Finding) []sysctl.Finding {

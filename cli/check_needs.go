@@ -5,16 +5,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"net"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sys/unix"
 
 	"kedge/config"
 	"kedge/net/web"
@@ -25,7 +22,6 @@ import (
 const (
 	thisHost sysctl.Host = "/"
 
-	serviceStateDir = "/var/lib/kedge-state"
 	// maxAddedDisks bounds the work that the broker's user can give root.
 	maxAddedDisks = 64
 )
@@ -97,35 +93,15 @@ func findBroker(host sysctl.Host, settings *config.Broker, socket string) sysctl
 	if socket == "" && host == thisHost {
 		socket = web.SocketForPort(settings.Listeners[0].Port)
 	}
-	if id := listenerOf(socket); id != 0 {
-		return sysctl.Process{ID: id, Name: "the broker"}
+	if broker, err := listenerOn(socket); err == nil && broker.Pid != 0 {
+		return sysctl.Process{ID: int(broker.Pid), Name: "the broker"}
 	}
 	for _, hierarchy := range []string{"sys/fs/cgroup", "sys/fs/cgroup/systemd"} {
-		members, _ := os.ReadFile(filepath.Join(string(host), hierarchy, "system.slice/kedge.service/cgroup.procs"))
+		members, _ := os.ReadFile(filepath.Join(string(host), hierarchy, "system.slice", serviceUnit, "cgroup.procs"))
 		first, _, _ := strings.Cut(string(members), "\n")
 		if id, err := strconv.Atoi(first); err == nil {
-			return sysctl.Process{ID: id, Name: "kedge.service"}
+			return sysctl.Process{ID: id, Name: serviceUnit}
 		}
 	}
 	return sysctl.Process{Name: "this shell"}
-}
-
-// listenerOf returns the id of the process that listens on a Unix socket, or zero.
-func listenerOf(socket string) (id int) {
-	if socket == "" {
-		return 0
-	}
-	conn, err := net.DialTimeout("unix", socket, time.Second)
-	if err != nil {
-		return 0
-	}
-	defer func() { _ = conn.Close() }() // nothing was written
-	if raw, err := conn.(*net.UnixConn).SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) {
-			if peer, err := unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED); err == nil {
-				id = int(peer.Pid)
-			}
-		})
-	}
-	return id
 }

@@ -2,10 +2,8 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/netip"
-	"os"
 	"slices"
 	"time"
 
@@ -13,47 +11,27 @@ import (
 	"github.com/spf13/cobra"
 
 	"kedge/net/meter"
-	"kedge/net/web"
 )
 
 func clientsCommand() *cobra.Command {
-	socket, asJSON := filledString(defaultSocket()), false
 	command := &cobra.Command{
 		Use:   "clients",
 		Short: "List who is connected, who has left and who was refused",
-		Long: `List who is connected to the broker on this box, who left lately, and who was refused, with the fix. Connections
-that are alike share a line; --json has each. This is for root, the broker's user and its group.`,
+		Long: "List who is connected, who left lately, and who was refused, with the fix. Connections that are alike share a\n" +
+			"line; --json has each. " + localOnly,
 		Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			clients, err := askForClients(command.Context(), string(socket))
-			if err != nil {
-				return err
-			}
-			out := printer{out: os.Stdout}
-			if asJSON {
-				out.json(clients)
-			} else {
-				showClients(&out, clients, time.Now())
-			}
-			return out.err
-		},
 	}
-	command.Flags().Var(&socket, "socket", "the broker's Unix `SOCKET`, as its log names it")
-	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	return command
-}
-
-func askForClients(ctx context.Context, socket string) (meter.Clients, error) {
-	ctx, cancel := context.WithTimeout(ctx, defaultTimeout)
-	defer cancel()
-	clients, err := web.NewClient(socket).Clients(ctx)
-	if errors.Is(err, context.DeadlineExceeded) {
-		err = fmt.Errorf("no answer from %s in %v; see kedge status", socket, defaultTimeout)
-	}
-	if err != nil {
-		return clients, exitError{exitUnreachable, err}
-	}
-	return clients, nil
+	s := newLocalSession(command)
+	command.RunE = s.runs(func(ctx context.Context, _ []string) error {
+		ctx, cancel := context.WithTimeout(ctx, defaultTimeout)
+		defer cancel()
+		clients, err := s.Clients(ctx)
+		if err == nil {
+			s.show(clients, func() { showClients(&s.printer, clients, time.Now()) })
+		}
+		return err
+	})
+	return s.withJSON(command)
 }
 
 // A clientLine stands for the connections that differ only in their port. It has the first one's start, and the last error.

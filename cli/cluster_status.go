@@ -11,7 +11,7 @@ import (
 // laggingShown keeps the list to a screen.
 const laggingShown = 20
 
-func (s *clusterSession) status(ctx context.Context, _ string) error {
+func (s *clusterSession) status(ctx context.Context, _ []string) error {
 	report, err := s.report(ctx)
 	if err != nil {
 		return err
@@ -21,12 +21,10 @@ func (s *clusterSession) status(ctx context.Context, _ string) error {
 	if report.InTouch && report.Offline > 0 {
 		verdict.fault("partitions", count(report.Offline, "partition is", "partitions are")+" offline", fixOffline)
 	}
-	if s.asJSON {
-		s.json(report)
-	} else {
+	s.show(report, func() {
 		s.showCluster(report)
 		verdict.showProblems(&s.printer)
-	}
+	})
 	return verdict.outcome()
 }
 

@@ -10,24 +10,22 @@ import (
 )
 
 func configCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use: "config", Short: "Check the settings, or bring Kafka's over", Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
-	}
+	command := parentCommand("config", "Check the settings, or bring Kafka's over")
 	command.AddCommand(configShowCommand(), configImportCommand())
 	return command
 }
 
 func configShowCommand() *cobra.Command {
 	var flags settingsFlags
-	var asJSON, onlySet bool
+	var onlySet bool
+	d := newDialogue()
 	command := &cobra.Command{
 		Use:   "show",
 		Short: "Check the settings, and print each with its source",
-		Long: "Print the settings that `kedge serve` would start with, as TOML, or fail as it would. Without --config it reads " +
-			serviceFile + ", if there is one. What clients have set on a running broker is not shown.",
+		Long: "Print the settings that `kedge serve` would start with, as TOML, or fail as it would. Without --config it reads the service's, " +
+			"if kedge is installed. What clients have set on a running broker is not shown.",
 		Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
+		RunE: func(*cobra.Command, []string) error {
 			settings, err := flags.loadOrService()
 			if err != nil {
 				return err
@@ -38,22 +36,16 @@ func configShowCommand() *cobra.Command {
 					shown = append(shown, e)
 				}
 			}
-			out := &printer{out: command.OutOrStdout()}
-			if asJSON {
-				out.json(struct {
-					config.Reading
-					Settings []config.Effective `json:"settings"`
-				}{settings.Reading, shown})
-			} else {
-				printSettings(out, settings.Reading, shown)
-			}
-			return out.err
+			d.show(struct {
+				config.Reading
+				Settings []config.Effective `json:"settings"`
+			}{settings.Reading, shown}, func() { printSettings(&d.printer, settings.Reading, shown) })
+			return d.err
 		},
 	}
 	flags.bind(command)
 	command.Flags().BoolVar(&onlySet, "no-defaults", false, "leave out what no file or flag sets")
-	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	return command
+	return d.withJSON(command)
 }
 
 // sourceColumn is where the sources line up, unless a value reaches past it.
@@ -75,7 +67,7 @@ func printSettings(out *printer, reading config.Reading, settings []config.Effec
 }
 
 func configImportCommand() *cobra.Command {
-	var asJSON bool
+	d := newDialogue()
 	command := &cobra.Command{
 		Use:   "import server.properties",
 		Short: "Turn a Kafka file into TOML, and say what becomes of each key",
@@ -84,31 +76,25 @@ func configImportCommand() *cobra.Command {
 			"the TOML stops it too until you have dealt with that key, and the exit status is 3.",
 		Example: "  kedge config import server.properties > from-kafka.toml",
 		Args:    cobra.ExactArgs(1),
-		RunE: func(command *cobra.Command, args []string) error {
+		RunE: func(_ *cobra.Command, args []string) error {
 			findings, err := config.Import(args[0])
 			if err != nil {
 				return err
 			}
-			out := &printer{out: command.OutOrStdout()}
-			if asJSON {
-				out.json(findings)
-			} else {
-				printImport(out, args[0], findings)
-			}
+			d.show(findings, func() { printImport(&d.printer, args[0], findings) })
 			var refused int
 			for _, finding := range findings {
 				if finding.Verdict == config.Refused {
 					refused++
 				}
 			}
-			if refused > 0 && out.err == nil {
+			if refused > 0 && d.err == nil {
 				return exitError{exitDamaged, fmt.Errorf("%s: %s the broker from starting", args[0], count(refused, "key stops", "keys stop"))}
 			}
-			return out.err
+			return d.err
 		},
 	}
-	command.Flags().BoolVar(&asJSON, "json", false, "print the verdicts as JSON")
-	return command
+	return d.withJSON(command)
 }
 
 func printImport(out *printer, path string, findings []config.Finding) {

@@ -133,14 +133,11 @@ func (c *connection) chooseRoute(ctx context.Context) ([]kgo.Opt, error) {
 		limited, cancel := context.WithTimeout(ctx, f.timeout)
 		defer cancel()
 		conn, err := local.DialKafka(limited, "", "")
-		switch {
-		case err == nil:
+		if err == nil {
 			c.address, c.local = socket, local
 			return []kgo.Opt{kgo.Dialer(local.DialKafka)}, conn.Close()
-		case limited.Err() != nil:
-			return nil, exitError{exitUnreachable, &connectError{socket, fmt.Sprintf("no answer in %v", f.timeout), "see kedge status, or raise --timeout", true}}
-		case f.socket != "":
-			return nil, exitError{exitUnreachable, explainSocket(socket, err)}
+		} else if isTimeout(err) || f.socket != "" {
+			return nil, explainSocket(socket, err, f.timeout)
 		}
 		c.socketErr = err
 	}

@@ -6,9 +6,11 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"os"
 	"syscall"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -31,11 +33,20 @@ func has[E error](err error) bool {
 	return found
 }
 
-func explainSocket(socket string, err error) *connectError {
-	if errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, os.ErrNotExist) {
-		return &connectError{socket, "nothing listens there", "see that the broker runs, and that its log names this --socket", true}
+// explainSocket wraps a *connectError.
+func explainSocket(socket string, err error, patience time.Duration) error {
+	e := &connectError{address: socket, reason: err.Error(), fix: "run this as root"}
+	switch {
+	case errors.Is(err, syscall.ECONNREFUSED), errors.Is(err, fs.ErrNotExist):
+		e.reason, e.fix, e.absent = "nothing listens there", "see that the broker runs, with kedge status, and that its log names this socket", true
+	case isTimeout(err):
+		e.reason, e.fix, e.absent = fmt.Sprintf("no answer in %v", patience), "see kedge status", true
 	}
-	return &connectError{socket, err.Error(), "run this as root, or use --brokers", false}
+	return exitError{exitUnreachable, e}
+}
+
+func isTimeout(err error) bool {
+	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, os.ErrDeadlineExceeded)
 }
 
 func (f *connectFlags) explain(address string, err error) *connectError {
@@ -46,7 +57,7 @@ func (f *connectFlags) explain(address string, err error) *connectError {
 		e.reason, e.fix, e.absent = "nothing listens there", "see that the broker runs, with kedge status on its box", true
 	case has[*net.DNSError](err):
 		e.reason, e.fix = "the name cannot be looked up", "check --brokers, or give an address"
-	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, os.ErrDeadlineExceeded):
+	case isTimeout(err):
 		e.reason, e.fix, e.absent = fmt.Sprintf("no answer in %v", f.timeout), "check the address and any firewall, or raise --timeout", true
 	case onNetwork != nil && onNetwork.Op == "dial":
 		e.reason, e.fix, e.absent = onNetwork.Err.Error(), "check the address and the network", true

@@ -2,72 +2,34 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"kedge/config"
 	"kedge/net/web"
 	"kedge/store/disk"
 )
 
-// A diskSession is one of kedge disk's commands, talking to the broker.
-type diskSession struct {
-	*web.Client
-	printer
-	socket string
-}
+// A diskSession is one run of kedge disk's commands.
+type diskSession struct{ *localSession }
 
 func diskCommand() *cobra.Command {
-	var socket string
-	var asJSON, yes bool
-	command := &cobra.Command{
-		Use:   "disk",
-		Short: "List, add, drain and retire a running broker's disks",
-		Long: "List, add, drain and retire a running broker's disks. A DISK is a path or an id, as list shows them.\n" +
-			"These commands are for root, the broker's user and its group.",
-		Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
-	}
-	command.PersistentFlags().StringVar(&socket, "socket", defaultSocket(), "the broker's Unix `SOCKET`, as its log names it")
-	sub := func(use, short string, run func(*diskSession, context.Context, string) error) *cobra.Command {
-		child := &cobra.Command{Use: use, Short: short, Args: cobra.ExactArgs(strings.Count(use, " "))}
-		child.RunE = func(command *cobra.Command, args []string) error {
-			s := &diskSession{web.NewClient(socket), printer{out: os.Stdout}, socket}
-			err := run(s, command.Context(), strings.Join(args, ""))
-			return errors.Join(err, s.err)
-		}
-		command.AddCommand(child)
-		return child
-	}
-	sub("list", "Show each disk, and the partitions that lack copies", func(s *diskSession, ctx context.Context, _ string) error {
-		return s.list(ctx, asJSON)
-	}).Flags().BoolVar(&asJSON, "json", false, "print JSON, with every copy")
-	sub("add DIR", "Use a directory as a disk from now on, or call off its drain", (*diskSession).add).Long =
-		"Use a directory as a disk, now and after every restart, or call off its drain.\n" +
-			"Run by root, this first gives the service's user an empty directory on a mounted disk, or makes one there."
-	sub("drain DISK", "Move every copy off a disk, and wait until that is done", (*diskSession).drain)
-	sub("retire DISK", "Stop using a drained or lost disk for good", func(s *diskSession, ctx context.Context, name string) error {
-		return s.retire(ctx, name, yes)
-	}).Flags().BoolVar(&yes, "yes", false, "give up the records that only this disk holds, without asking")
+	command := parentCommand("disk", "List, add, drain and retire a running broker's disks")
+	command.Long = command.Short + ". A DISK is a path or an id, as list shows them.\n" + localOnly
+	s := diskSession{newLocalSession(command)}
+	s.withJSON(s.addTo(command, "list", "Show each disk, and the partitions that lack copies", "The JSON has every copy.", s.list))
+	s.addTo(command, "add DIR", "Use a directory as a disk from now on, or call off its drain",
+		"That holds after every restart.\nRun by root, this first gives the service's user an empty directory on a mounted disk, or makes one there.", s.add)
+	s.addTo(command, "drain DISK", "Move every copy off a disk, and wait until that is done", "", s.drain)
+	s.withYes(s.addTo(command, "retire DISK", "Stop using a drained or lost disk for good", "If it alone has some records, this lists them and asks.", s.retire))
 	return command
 }
 
-// defaultSocket is the service's while that runs, and otherwise that of a broker on the default port.
-func defaultSocket() string {
-	if _, err := os.Stat(filepath.Dir(web.ServiceSocket)); err == nil {
-		return web.ServiceSocket
-	}
-	return web.SocketForPort(config.Default().Listeners[0].Port)
-}
-
 // wholeReport waits for one that is not partial.
-func (s *diskSession) wholeReport(ctx context.Context) (web.Report, error) {
+func (s diskSession) wholeReport(ctx context.Context) (web.Report, error) {
 	for told := false; ; told = true {
 		report, err := s.Disks(ctx)
 		if err != nil || !report.Partial {
@@ -100,12 +62,10 @@ func findDisk(report web.Report, name string) (web.Disk, error) {
 	return found[0], nil
 }
 
-func (s *diskSession) lookUp(ctx context.Context, name string) (web.Disk, error) {
+func (s diskSession) lookUp(ctx context.Context, name string) (web.Disk, error) {
 	report, err := s.wholeReport(ctx)
 	if err != nil {
 		return web.Disk{}, err
 	}
 	return findDisk(report, name)
 }
-
-func partitionName(topic string, index int32) string { return fmt.Sprintf("%s-%d", topic, index) }

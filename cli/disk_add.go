@@ -4,16 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"strings"
 	"unicode/utf8"
-
-	"golang.org/x/sys/unix"
 )
 
-func (s *diskSession) add(ctx context.Context, dir string) error {
+func (s diskSession) add(ctx context.Context, args []string) error {
+	dir := args[0]
 	if dir == "" || !utf8.ValidString(dir) {
 		return fmt.Errorf("%q is not a path in UTF-8", dir)
 	}
@@ -45,33 +43,14 @@ func (s *diskSession) add(ctx context.Context, dir string) error {
 }
 
 // handOver returns nil if it leaves the directory as it is.
-func (s *diskSession) handOver(ctx context.Context, path string) (*handover, error) {
+func (s diskSession) handOver(ctx context.Context, path string) (*handover, error) {
 	// Any user can listen on an abstract name, and must not be given directories for it.
-	if os.Geteuid() != 0 || strings.HasPrefix(s.socket, "@") {
+	if os.Geteuid() != 0 || strings.HasPrefix(string(s.socket), "@") {
 		return nil, nil
 	}
-	// This has the better message for a broker that is not there.
-	if _, err := s.Disks(ctx); err != nil {
-		return nil, err
-	}
-	broker, err := ownerOfSocket(s.socket)
+	broker, err := listenerOn(string(s.socket))
 	if err != nil || broker.Uid == 0 {
 		return nil, err
 	}
 	return handOver(path, broker.Uid, broker.Gid)
-}
-
-// ownerOfSocket asks the kernel who listens on a Unix socket.
-func ownerOfSocket(socket string) (ids *unix.Ucred, err error) {
-	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Net: "unix", Name: socket})
-	if err != nil {
-		return nil, err
-	}
-	defer func() { err = errors.Join(err, conn.Close()) }()
-	raw, err := conn.SyscallConn()
-	if err != nil {
-		return nil, err
-	}
-	controlErr := raw.Control(func(fd uintptr) { ids, err = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED) })
-	return ids, errors.Join(controlErr, err)
 }

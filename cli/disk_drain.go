@@ -17,8 +17,8 @@ const (
 	drainPatience = 30 * time.Second
 )
 
-func (s *diskSession) drain(ctx context.Context, name string) error {
-	d, err := s.lookUp(ctx, name)
+func (s diskSession) drain(ctx context.Context, args []string) error {
+	d, err := s.lookUp(ctx, args[0])
 	if err != nil {
 		return err
 	}

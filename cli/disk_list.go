@@ -15,15 +15,16 @@ import (
 // maxShortfalls keeps the disks on the screen when thousands of partitions wait for one.
 const maxShortfalls = 20
 
-func (s *diskSession) list(ctx context.Context, asJSON bool) error {
+func (s diskSession) list(ctx context.Context, _ []string) error {
 	report, err := s.Disks(ctx)
 	if err != nil {
 		return err
 	}
-	if asJSON {
-		s.json(report)
-		return nil
-	}
+	s.show(report, func() { s.showDisks(report) })
+	return nil
+}
+
+func (s diskSession) showDisks(report web.Report) {
 	for i, d := range report.Disks {
 		if i > 0 {
 			s.linef("")
@@ -35,10 +36,9 @@ func (s *diskSession) list(ctx context.Context, asJSON bool) error {
 		s.linef("The broker is busy, or waits for a disk, so space and copies are left out.")
 	}
 	s.showShortfalls(report)
-	return nil
 }
 
-func (s *diskSession) showDisk(d web.Disk, partial bool) {
+func (s diskSession) showDisk(d web.Disk, partial bool) {
 	row := func(label, text string) {
 		if text != "" {
 			s.linef("  %-8s %s", label, text)
@@ -72,7 +72,7 @@ func (s *diskSession) showDisk(d web.Disk, partial bool) {
 	}
 }
 
-func (s *diskSession) showShortfalls(report web.Report) {
+func (s diskSession) showShortfalls(report web.Report) {
 	if len(report.Shortfalls) == 0 {
 		return
 	}

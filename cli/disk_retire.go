@@ -1,22 +1,17 @@
 package cli
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
-	"strings"
-
-	"golang.org/x/term"
 
 	"kedge/net/web"
 	"kedge/store/catalog"
 )
 
-func (s *diskSession) retire(ctx context.Context, name string, yes bool) error {
-	d, err := s.lookUp(ctx, name)
+func (s diskSession) retire(ctx context.Context, args []string) error {
+	d, err := s.lookUp(ctx, args[0])
 	if err != nil {
 		return err
 	}
@@ -28,27 +23,20 @@ func (s *diskSession) retire(ctx context.Context, name string, yes bool) error {
 		for _, c := range sole {
 			s.linef("  %s: %s", partitionName(c.Topic, c.Partition), either(c.Role == catalog.Away, fmt.Sprintf("offsets %d to %d", c.From, c.End-1), "all of them"))
 		}
-		if !yes {
-			if err := s.confirm(ctx, d); err != nil {
-				return err
-			}
+		if err := s.confirmLoss(ctx, d); err != nil {
+			return err
 		}
 	}
 	if err := s.RetireDisk(ctx, d.ID); err != nil {
 		return err
 	}
-	s.linef("retired %s; see that log.dirs lists the disks in use, which the next start looks for", d.Path)
+	s.linef("retired %s; if log.dirs names it, put a disk that is in use in its place there", d.Path)
 	return nil
 }
 
-func (s *diskSession) confirm(ctx context.Context, listed web.Disk) error {
-	if !term.IsTerminal(int(os.Stdin.Fd())) {
-		return errors.New("not retired: there is no terminal to ask on, and no --yes")
-	}
-	fmt.Fprint(os.Stderr, "Give them up? Type yes: ")
-	answer := bufio.NewScanner(os.Stdin)
-	if !answer.Scan() || strings.TrimSpace(answer.Text()) != "yes" {
-		return errors.New("not retired")
+func (s diskSession) confirmLoss(ctx context.Context, listed web.Disk) error {
+	if err := s.confirm("Give them up?"); err != nil || s.yes {
+		return err
 	}
 	// The answer may have taken long, and covers only the partitions that were listed.
 	now, err := s.lookUp(ctx, listed.ID.String())
@@ -60,7 +48,7 @@ func (s *diskSession) confirm(ctx context.Context, listed web.Disk) error {
 		agreed[partitionName(c.Topic, c.Partition)] = true
 	}
 	if slices.ContainsFunc(soleCopies(now), func(c web.Copy) bool { return !agreed[partitionName(c.Topic, c.Partition)] }) {
-		return errors.New("not retired: more records have come to depend on the disk; run this again to see them")
+		return errors.New("nothing was changed: more records have come to depend on the disk; run this again to see them")
 	}
 	return nil
 }

@@ -24,11 +24,8 @@ const (
 
 var errNoTerminal = errors.New("there is no terminal to ask on")
 
-// askToProceed returns nil if yes is set, as by --yes, or if the user types that word.
-func askToProceed(yes bool, question string) error {
-	if yes {
-		return nil
-	}
+// askToProceed returns nil if the user types yes.
+func askToProceed(question string) error {
 	if !isTerminal(os.Stdin) {
 		return fmt.Errorf("nothing was changed: %w, and no --yes. %s", errNoTerminal, question)
 	}

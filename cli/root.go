@@ -59,6 +59,11 @@ func Main() int {
 	return 0
 }
 
+// parentCommand makes one that only has subcommands.
+func parentCommand(use, short string) *cobra.Command {
+	return &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(command *cobra.Command, _ []string) error { return command.Help() }}
+}
+
 // explainArguments has a wrong number of arguments answered with the right ones, and a mistyped subcommand with those
 // that there are.
 func explainArguments(command *cobra.Command) {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -15,24 +14,19 @@ import (
 // A family is a command such as topic, whose subcommands each connect, do one thing and print the outcome.
 type family struct {
 	*cobra.Command
-	flags       connectFlags
-	asJSON, yes bool
+	*dialogue
+	flags connectFlags
 }
 
 // A session is one run of a family's subcommand.
 type session struct {
 	*connection
-	printer
-	asJSON, yes bool
+	*dialogue
 }
 
 func newFamily(use, short string) *family {
-	f := &family{Command: &cobra.Command{
-		Use: use, Short: short, Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
-	}}
-	f.flags.bind(f.Command)
-	f.PersistentFlags().BoolVar(&f.asJSON, "json", false, "print JSON")
+	f := &family{Command: parentCommand(use, short), dialogue: newDialogue()}
+	f.flags.bind(f.withJSON(f.Command))
 	return f
 }
 
@@ -45,9 +39,8 @@ func (f *family) add(use, short string, args cobra.PositionalArgs, run func(*ses
 			return err
 		}
 		defer c.close()
-		s := &session{c, printer{out: os.Stdout}, f.asJSON, f.yes}
-		err = run(s, command.Context(), args)
-		return cmp.Or(c.explainIdleness(command.Context(), err), s.err)
+		err = run(&session{c, f.dialogue}, command.Context(), args)
+		return cmp.Or(c.explainIdleness(command.Context(), err), f.err)
 	}
 	f.AddCommand(child)
 	return child
@@ -55,23 +48,7 @@ func (f *family) add(use, short string, args cobra.PositionalArgs, run func(*ses
 
 // addDestructive is add for a subcommand that calls confirm.
 func (f *family) addDestructive(use, short string, args cobra.PositionalArgs, run func(*session, context.Context, []string) error) *cobra.Command {
-	child := f.add(use, short, args, run)
-	child.Flags().BoolVarP(&f.yes, "yes", "y", false, "do it without asking")
-	return child
-}
-
-// confirm asks a question that says what will be lost, and returns nil if the command may go on.
-func (s *session) confirm(format string, args ...any) error {
-	return askToProceed(s.yes, fmt.Sprintf(format, args...))
-}
-
-// show prints value for --json, and otherwise calls forPeople.
-func (s *session) show(value any, forPeople func()) {
-	if s.asJSON {
-		s.json(value)
-	} else {
-		forPeople()
-	}
+	return f.withYes(f.add(use, short, args, run))
 }
 
 // refusal prefers the broker's own words, which name the particular fault, to the text that goes with the error code.

@@ -1,17 +1,12 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"net"
-	"os/exec"
-	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"kedge/config"
 	"kedge/net/meter"
@@ -19,18 +14,14 @@ import (
 	"kedge/sysctl"
 )
 
-const (
-	serviceUnit = "kedge.service"
-	// toolPatience bounds a run of systemctl or journalctl.
-	toolPatience = examineTimeout
-)
-
 // A box is what is known of a broker on this machine, beyond what the Kafka protocol tells.
 type box struct {
 	settings    *config.Broker // the defaults, if they could not be read
 	settingsErr error
-	disks       *web.Report
-	clients     *meter.Clients
+	// asService says that no flag gave any settings, so they are what the service would start with.
+	asService bool
+	disks     *web.Report
+	clients   *meter.Clients
 	// dirs are the data directories that may be in use.
 	dirs     []string
 	findings []sysctl.Finding
@@ -38,7 +29,7 @@ type box struct {
 
 // readBox also has the connection look for the broker where its settings put it.
 func (f *examineFlags) readBox(s *status) *box {
-	b := new(box)
+	b := &box{asService: !f.settings.given()}
 	switch b.settings, b.settingsErr = f.settings.loadOrService(); {
 	case errors.Is(b.settingsErr, fs.ErrPermission):
 		s.warn("settings", "the settings were not looked at: "+oneLine(b.settingsErr), "run this as root")
@@ -85,45 +76,6 @@ func (e *examination) explainAbsence(ctx context.Context, failure *connectError,
 	default:
 		e.fault("broker", "the service runs, but the broker does not answer: "+failure.reason, "run this as root; if it says the same, "+readLog+", and run systemctl restart kedge")
 	}
-}
-
-// serviceProperties is empty where there is no systemd.
-func serviceProperties(ctx context.Context, names ...string) map[string]string {
-	text, _ := runTool(ctx, "systemctl", "show", serviceUnit, "--property="+strings.Join(names, ","))
-	properties := make(map[string]string)
-	for line := range strings.Lines(string(text)) {
-		name, value, _ := strings.Cut(strings.TrimSpace(line), "=")
-		properties[name] = value
-	}
-	return properties
-}
-
-func serviceLog(ctx context.Context, lines int, format string) ([]byte, error) {
-	return runTool(ctx, "journalctl", "--unit="+serviceUnit, "--lines="+strconv.Itoa(lines), "--output="+format, "--no-pager", "--all")
-}
-
-// lastComplaint is what the broker last gave as its reason to exit, ready to end a sentence.
-func lastComplaint(ctx context.Context) string {
-	const linesOfOneStart = 40
-	text, _ := serviceLog(ctx, linesOfOneStart, "cat") // the user may not be allowed to read it
-	for _, line := range slices.Backward(strings.Split(string(text), "\n")) {
-		if reason, ok := strings.CutPrefix(line, "kedge: "); ok {
-			return ": " + reason
-		}
-	}
-	return ""
-}
-
-func runTool(ctx context.Context, name string, args ...string) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, toolPatience)
-	defer cancel()
-	command := exec.CommandContext(ctx, name, args...)
-	command.WaitDelay = time.Second
-	text, err := command.Output()
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-		err = fmt.Errorf("%s: %s", name, cmp.Or(strings.TrimSpace(string(exit.Stderr)), err.Error()))
-	}
-	return text, err
 }
 
 // examineHost judges the host for the disks that the broker has, or else for those that it would open.

@@ -17,7 +17,7 @@ import (
 func (e *examination) examineBroker(ctx context.Context, patience time.Duration) {
 	steps := []func(context.Context){e.examineTopics, e.examineGroups, e.examineLogDirs}
 	if e.connection.local != nil {
-		steps = []func(context.Context){e.examineCluster, e.examineDisks, e.examineTopics, e.examineGroups, e.examineClients, e.examineUplinks}
+		steps = []func(context.Context){e.examineCluster, e.examineDisks, e.examineTopics, e.examineGroups, e.examineClients, e.examineUplinks, e.examineSettings, e.examineUsers}
 	} else if e.connection.socketErr != nil {
 		e.warn("broker", fmt.Sprintf("refused clients and missing copies were not looked at: %v", e.connection.socketErr), "run this as root, or give the --socket that the broker's log names")
 	}
@@ -143,8 +143,15 @@ func (e *examination) examineDisks(ctx context.Context) {
 // fillingPercent is how full a disk gets before it is worth a warning.
 const fillingPercent = 90
 
+// howToMakeRoom points at other programs' files where they are most of what is used. From afar nobody knows.
+func howToMakeRoom(space *web.Space) string {
+	if space != nil && space.Kept > 0 && 2*space.Kept < space.Capacity-space.Free {
+		return fmt.Sprintf("kedge keeps only %s of it, so delete what else is there, or use kedge disk add", size(space.Kept))
+	}
+	return "shorten retention with kedge topic alter, delete a topic, or use kedge disk add"
+}
+
 func (s *status) judgeDisk(d web.Disk) {
-	const makeRoom = "shorten retention with kedge topic alter, delete a topic, or use kedge disk add"
 	row := diskStatus{Path: d.Path, State: d.State}
 	if d.Space != nil {
 		row.Capacity, row.Free = d.Space.Capacity, &d.Space.Free
@@ -158,14 +165,14 @@ func (s *status) judgeDisk(d web.Disk) {
 	case web.Stalled:
 		s.fault("disk", fmt.Sprintf("disk %s hangs: %s", d.Path, d.Problem), "see dmesg, and check its cable and power")
 	case web.Full:
-		s.fault("disk", fmt.Sprintf("disk %s is full, so producers are refused", d.Path), makeRoom)
+		s.fault("disk", fmt.Sprintf("disk %s is full, and takes no records", d.Path), howToMakeRoom(d.Space))
 	case web.Unused:
 		s.warn("disk", fmt.Sprintf("%s is not in use: %s", d.Path, cmp.Or(d.Problem, "it holds none of the broker's disks")), "mend that, or take it out of log.dirs")
 	case web.Drained:
 		s.warn("disk", fmt.Sprintf("disk %s is drained, and takes no records", d.Path), "use kedge disk retire to free it, or kedge disk add to keep it")
 	case web.Online:
 		if d.Space != nil && d.Space.Free < d.Space.Capacity/100*(100-fillingPercent) {
-			s.warn("disk", fmt.Sprintf("disk %s is over %d%% full, with %s left", d.Path, fillingPercent, size(d.Space.Free)), makeRoom)
+			s.warn("disk", fmt.Sprintf("disk %s is over %d%% full, with %s left", d.Path, fillingPercent, size(d.Space.Free)), howToMakeRoom(d.Space))
 		}
 	}
 }

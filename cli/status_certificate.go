@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io/fs"
 	"time"
+
+	"kedge/config"
 )
 
 // renewalNotice is how long before its end a certificate is worth a warning.
@@ -27,6 +29,17 @@ func (e *examination) examineCertificate() {
 		e.fault("certificate", fmt.Sprintf("the broker cannot start with the certificate %s: %v", file, err), "put the chain and its key there in PEM form, or use kedge cert broker")
 	default:
 		e.judgeCertificate(file, pair.Leaf, time.Now())
+		e.judgeCertifiedHosts(file, pair.Leaf, e.box.settings)
+	}
+}
+
+// judgeCertifiedHosts finds a certificate that was copied from another box.
+func (s *status) judgeCertifiedHosts(file string, leaf *x509.Certificate, settings *config.Broker) {
+	for i, l := range settings.Listeners {
+		if host := toldHost(settings, i); host != "" && settings.Protocol(l).TLS && leaf.VerifyHostname(host) != nil {
+			s.warn("certificate", fmt.Sprintf("the certificate %s is not for %s, where clients are sent, so most refuse it", file, host),
+				"run kedge cert broker, or get one for that name from your own authority")
+		}
 	}
 }
 

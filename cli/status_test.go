@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"kedge/net/meter"
+	"kedge/net/web"
 )
 
 func TestCertificateIsJudgedByItsDates(t *testing.T) {
@@ -25,6 +26,14 @@ func TestCertificateIsJudgedByItsDates(t *testing.T) {
 		}
 		if got != want {
 			t.Errorf("on day %d: got %q, want %q", day, got, want)
+		}
+	}
+}
+
+func TestAFullDiskIsBlamedOnWhatFillsIt(t *testing.T) {
+	for kept, want := range map[int64]string{20: "kedge keeps only 20 B", 80: "shorten retention", 0: "shorten retention"} {
+		if got := howToMakeRoom(&web.Space{Capacity: 100, Kept: kept}); !strings.HasPrefix(got, want) {
+			t.Errorf("with %d%% kept: got %q", kept, got)
 		}
 	}
 }

@@ -82,7 +82,7 @@ func jsonPart(name string, value any) bundlePart {
 func (c *connection) outputPart(name string, run func(*session, context.Context) error) bundlePart {
 	return bundlePart{name, func(ctx context.Context) ([]byte, error) {
 		var text bytes.Buffer
-		err := run(&session{connection: c, out: &text, asJSON: true}, ctx)
+		err := run(&session{c, &dialogue{out: &text, asJSON: true}}, ctx)
 		return text.Bytes(), err
 	}}
 }

@@ -107,11 +107,22 @@ func size(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }
 
 func count(n int, one, many string) string { return fmt.Sprintf("%d %s", n, either(n == 1, one, many)) }
 
+func partitionName(topic string, index int32) string { return fmt.Sprintf("%s-%d", topic, index) }
+
 func either(condition bool, yes, no string) string {
 	if condition {
 		return yes
 	}
 	return no
+}
+
+// someOf keeps a list of thousands to one line.
+func someOf(names []string) string {
+	const shown = 4
+	if len(names) > shown+1 {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+	}
+	return strings.Join(names, ", ")
 }
 
 // orDash stands a dash in for what is not known.

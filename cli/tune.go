@@ -15,11 +15,12 @@ import (
 
 type tuneFlags struct {
 	hostFlags
-	dryRun, revert, atStart, asJSON bool
+	*dialogue
+	dryRun, revert, atStart bool
 }
 
 func tuneCommand() *cobra.Command {
-	var f tuneFlags
+	f := tuneFlags{dialogue: newDialogue()}
 	command := &cobra.Command{
 		Use:   "tune",
 		Short: "Set the kernel up for the broker, or put it back",
@@ -37,12 +38,11 @@ root, and is safe to repeat. Without --config it reads the service's settings, i
 			return nil
 		},
 	}
-	f.bind(command)
+	f.bind(f.withJSON(command))
 	flags := command.Flags()
 	flags.BoolVar(&f.dryRun, "dry-run", false, "only say what would be changed")
 	flags.BoolVar(&f.revert, "revert", false, "put back what was there before, except where it has been changed since")
 	flags.BoolVar(&f.atStart, "at-start", false, `for the service's start: tune only if host.tune is "apply", and never fail`)
-	flags.BoolVar(&f.asJSON, "json", false, "print JSON")
 	for _, other := range []string{"dry-run", "revert", "json"} {
 		command.MarkFlagsMutuallyExclusive("at-start", other)
 	}
@@ -56,16 +56,11 @@ func (f *tuneFlags) byHand() error {
 	} else if err != nil {
 		return err
 	}
-	out := printer{out: os.Stdout}
-	if f.asJSON {
-		out.json(changes)
-	} else {
-		f.show(&out, changes)
-	}
+	f.show(changes, func() { f.showChanges(changes) })
 	if failed := slices.DeleteFunc(changes, func(c sysctl.Change) bool { return c.Error == "" }); len(failed) > 0 {
 		return errors.New(count(len(failed), "setting", "settings") + " could not be changed")
 	}
-	return out.err
+	return f.err
 }
 
 func (f *tuneFlags) change() ([]sysctl.Change, error) {
@@ -83,18 +78,18 @@ func (f *tuneFlags) change() ([]sysctl.Change, error) {
 	return host.Tune(needsOf(settings), f.dryRun)
 }
 
-func (f *tuneFlags) show(out *printer, changes []sysctl.Change) {
+func (f *tuneFlags) showChanges(changes []sysctl.Change) {
 	if len(changes) == 0 {
-		out.linef("%s", either(f.revert, "There is nothing to revert.", "There is nothing to tune."))
+		f.linef("%s", either(f.revert, "There is nothing to revert.", "There is nothing to tune."))
 		return
 	}
 	var rows [][]any
 	for _, c := range changes {
 		rows = append(rows, []any{c.Name(), c.From, c.To, either(c.Error == "", "", "failed: "+c.Error)})
 	}
-	out.table([]string{"SETTING", "FROM", "TO", ""}, rows)
+	f.table([]string{"SETTING", "FROM", "TO", ""}, rows)
 	if f.dryRun {
-		out.linef("This was a dry run, so nothing was changed.")
+		f.linef("This was a dry run, so nothing was changed.")
 	}
 }
 

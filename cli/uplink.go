@@ -2,9 +2,7 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -13,66 +11,52 @@ import (
 	"github.com/spf13/cobra"
 
 	"kedge/net/uplink"
-	"kedge/net/web"
 )
 
+// An uplinkSession is one run of kedge uplink's commands.
+type uplinkSession struct {
+	*localSession
+	withPartitions bool
+	through        *int64
+}
+
 func uplinkCommand() *cobra.Command {
-	socket := filledString(defaultSocket())
-	command := &cobra.Command{
-		Use: "uplink", Short: "See how forwarding to another cluster is going", Args: cobra.NoArgs,
-		Long: "See how the [[uplink]] tables of the broker on this box are doing. This is for root, the broker's user and its group.",
-		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
-	}
-	command.PersistentFlags().Var(&socket, "socket", "the broker's Unix `SOCKET`, as its log names it")
-	command.AddCommand(uplinkStatusCommand(&socket), uplinkSkipCommand(&socket))
+	command := parentCommand("uplink", "See how forwarding to another cluster is going")
+	command.Long = "See how the broker's [[uplink]] tables are doing. " + localOnly
+	s := &uplinkSession{localSession: newLocalSession(command)}
+	s.withJSON(s.addTo(command, "status", "Show each uplink's state and backlog",
+		"It says when that will have been sent, or will fill a disk. In a cluster\n"+
+			"this is for the partitions that this box leads. The exit status is 3 if there is a fault, which a link that is down is not.", s.status),
+	).Flags().BoolVar(&s.withPartitions, "partitions", false, "list each partition")
+	skip := s.withYes(s.addTo(command, "skip UPLINK TOPIC PARTITION OFFSET", "Give up a record that the other end refuses",
+		"The rest of its partition can then follow. kedge uplink status\nprints the whole command. The record stays in its own topic, and is counted as skipped.", s.skip))
+	skip.Flags().Func("through", "give up every record as far as this `OFFSET` too, which asks first", func(text string) error {
+		offset, err := strconv.ParseUint(text, 10, 63)
+		s.through = new(int64(offset))
+		return err
+	})
 	return command
 }
 
-func askForUplinks(ctx context.Context, socket *filledString) ([]uplink.Status, error) {
+func (s *uplinkSession) status(ctx context.Context, _ []string) error {
 	ctx, cancel := context.WithTimeout(ctx, defaultTimeout)
 	defer cancel()
-	all, err := web.NewClient(string(*socket)).Uplinks(ctx)
+	all, err := s.Uplinks(ctx)
 	if err != nil {
-		return nil, exitError{exitUnreachable, err}
+		return err
 	}
-	return all, nil
+	var verdict status
+	verdict.judgeUplinks(all)
+	s.show(all, func() {
+		s.showUplinks(all)
+		verdict.listProblems(&s.printer)
+	})
+	return verdict.outcome()
 }
 
-func uplinkStatusCommand(socket *filledString) *cobra.Command {
-	var asJSON, withPartitions bool
-	command := &cobra.Command{
-		Use:   "status",
-		Short: "Show each uplink's state and backlog",
-		Long: `Show each uplink's state, its backlog, when it will have caught up, and when the backlog will fill a disk. In a cluster
-this is for the partitions that this box leads. The exit status is 3 if there is a fault, which a link that is down is not.`,
-		Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			all, err := askForUplinks(command.Context(), socket)
-			if err != nil {
-				return err
-			}
-			var found status
-			found.judgeUplinks(all)
-			out := printer{out: os.Stdout}
-			if asJSON {
-				out.json(all)
-			} else {
-				showUplinks(&out, all, withPartitions, found.Problems)
-			}
-			if faults := found.faults(); faults > 0 {
-				return exitError{exitDamaged, errors.New("found " + count(faults, "fault", "faults"))}
-			}
-			return out.err
-		},
-	}
-	command.Flags().BoolVar(&withPartitions, "partitions", false, "list each partition")
-	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	return command
-}
-
-func showUplinks(out *printer, all []uplink.Status, withPartitions bool, problems []problem) {
+func (s *uplinkSession) showUplinks(all []uplink.Status) {
 	if len(all) == 0 {
-		out.linef("The broker has no uplink. An [[uplink]] table in its settings makes one.")
+		s.linef("The broker has no uplink. An [[uplink]] table in its settings makes one, at the next restart.")
 		return
 	}
 	var rows, partitions [][]any
@@ -88,14 +72,9 @@ func showUplinks(out *printer, all []uplink.Status, withPartitions bool, problem
 			})
 		}
 	}
-	out.table([]string{"UPLINK", "WAY", "STATE", "BACKLOG", "AGE", "RATE", "CATCH-UP", "DISK FULL", "LOST", "SKIPPED", "WITHHELD"}, rows)
-	if withPartitions {
-		out.section([]string{"UPLINK", "WAY", "PARTITION", "TO", "POSITION", "RECORDS", "BACKLOG", "AGE", "LOST", "SKIPPED", "WITHHELD"}, partitions)
-	}
-	for _, p := range problems {
-		out.linef("")
-		out.linef("%s: %s", levelLabel(p.Level), p.What)
-		out.linef("  fix  %s", p.Fix)
+	s.table([]string{"UPLINK", "WAY", "STATE", "BACKLOG", "AGE", "RATE", "CATCH-UP", "DISK FULL", "LOST", "SKIPPED", "WITHHELD"}, rows)
+	if s.withPartitions {
+		s.section([]string{"UPLINK", "WAY", "PARTITION", "TO", "POSITION", "RECORDS", "BACKLOG", "AGE", "LOST", "SKIPPED", "WITHHELD"}, partitions)
 	}
 }
 
@@ -108,43 +87,25 @@ func roughly(seconds *float64) string {
 	return strings.TrimSpace(humanize.RelTime(from, from.Add(time.Duration(*seconds)*time.Second), "", ""))
 }
 
-func uplinkSkipCommand(socket *filledString) *cobra.Command {
-	var through int64
-	var yes bool
-	command := &cobra.Command{
-		Use:   "skip UPLINK TOPIC PARTITION OFFSET",
-		Short: "Give up a record that the other end refuses",
-		Long: `Give up the record at which a partition has stopped, so that the rest can follow. kedge uplink status prints the
-whole command. The record stays in its own topic, and is counted as skipped.`,
-		Args: cobra.ExactArgs(4),
-		RunE: func(command *cobra.Command, args []string) error {
-			partition, partitionErr := strconv.ParseUint(args[2], 10, 31)
-			offset, offsetErr := strconv.ParseUint(args[3], 10, 63)
-			if partitionErr != nil || offsetErr != nil {
-				return fmt.Errorf("PARTITION and OFFSET are numbers from 0 up, and not %q and %q", args[2], args[3])
-			}
-			skip := uplink.Skip{Uplink: args[0], Topic: args[1], Partition: int32(partition), Offset: int64(offset), Through: int64(offset)}
-			if _, err := askForUplinks(command.Context(), socket); err != nil {
-				return err
-			}
-			what := fmt.Sprintf("offset %d of %s", offset, partitionName(skip.Topic, skip.Partition))
-			if command.Flags().Changed("through") {
-				skip.Through, what = through, fmt.Sprintf("offsets %d to %d of %s", offset, through, partitionName(skip.Topic, skip.Partition))
-				if err := askToProceed(yes, fmt.Sprintf("Uplink %s will never send %s, whether or not they would be refused.", skip.Uplink, what)); err != nil {
-					return err
-				}
-			}
-			ctx, cancel := context.WithTimeout(command.Context(), defaultTimeout)
-			defer cancel()
-			if err := web.NewClient(string(*socket)).SkipRecords(ctx, skip); err != nil {
-				return err
-			}
-			out := printer{out: os.Stdout}
-			out.linef("Skipping %s.", what)
-			return out.err
-		},
+func (s *uplinkSession) skip(ctx context.Context, args []string) error {
+	partition, partitionErr := strconv.ParseUint(args[2], 10, 31)
+	offset, offsetErr := strconv.ParseUint(args[3], 10, 63)
+	if partitionErr != nil || offsetErr != nil {
+		return fmt.Errorf("PARTITION and OFFSET are numbers from 0 up, and not %q and %q", args[2], args[3])
 	}
-	command.Flags().Int64Var(&through, "through", 0, "give up every record as far as this `OFFSET` too")
-	command.Flags().BoolVarP(&yes, "yes", "y", false, "with --through, do it without asking")
-	return command
+	skip := uplink.Skip{Uplink: args[0], Topic: args[1], Partition: int32(partition), Offset: int64(offset), Through: int64(offset)}
+	what := fmt.Sprintf("offset %d of %s", offset, partitionName(skip.Topic, skip.Partition))
+	if s.through != nil {
+		skip.Through, what = *s.through, fmt.Sprintf("offsets %d to %d of %s", offset, *s.through, partitionName(skip.Topic, skip.Partition))
+		if err := s.confirm("Uplink %s will never send %s, whether or not they would be refused.", skip.Uplink, what); err != nil {
+			return err
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, defaultTimeout)
+	defer cancel()
+	if err := s.SkipRecords(ctx, skip); err != nil {
+		return err
+	}
+	s.linef("Skipping %s.", what)
+	return nil
 }

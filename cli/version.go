@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"os"
 	"runtime"
 
 	"github.com/spf13/cobra"
@@ -18,21 +17,15 @@ func thisBuild() buildFacts {
 }
 
 func versionCommand() *cobra.Command {
-	var asJSON bool
-	command := &cobra.Command{
+	d := newDialogue()
+	return d.withJSON(&cobra.Command{
 		Use:   "version",
 		Short: "Print this program's version",
 		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			out, build := printer{out: os.Stdout}, thisBuild()
-			if asJSON {
-				out.json(build)
-			} else {
-				out.linef("kedge %s (%s, %s)", build.Version, build.Go, build.Platform)
-			}
-			return out.err
+			build := thisBuild()
+			d.show(build, func() { d.linef("kedge %s (%s, %s)", build.Version, build.Go, build.Platform) })
+			return d.err
 		},
-	}
-	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	return command
+	})
 }

@@ -37,5 +37,5 @@ func TestClientsAndRefusals(t *testing.T) {
 	}
 
 	harness.Must(t, b.Stop())
-	local.Run("clients").Exits(5, "no broker answers")
+	local.Run("clients").Exits(5, "nothing listens there")
 }

@@ -169,6 +169,45 @@ func TestStatusLooksAtTheCertificate(t *testing.T) {
 	x.awaitProblems([]string{"fault certificate", g.path(keystore), "kedge cert broker"})
 }
 
+func TestStatusMissesANameInTheCertificate(t *testing.T) {
+	t.Parallel()
+	g := startGuarded(t)
+	x := newBox(t, "SSL://"+g.Addr())
+	x.file = g.path("kedge.toml")
+	x.configure(fmt.Sprintf("ssl.keystore.location = %q\nlisteners = 'SSL://:9092'\nadvertised.listeners = 'SSL://box7.example:9092'\n", g.path(keystore)))
+	x.awaitProblems([]string{"warning certificate", "is not for box7.example", "kedge cert broker"})
+	g.certify(t, "broker")
+	x.awaitProblems()
+}
+
+func TestStatusMissesUsers(t *testing.T) {
+	t.Parallel()
+	b := start(t, nil)
+	x := newBox(t, "SASL_PLAINTEXT://"+b.Addr(), b.DataDirs()...)
+	x.awaitProblems([]string{"warning clients", "no users", "kedge user set"})
+	CLI{T: t}.Feed("secret\n", "user set ann --new-password-file /dev/stdin --socket", socketOf(b)).Exits(0)
+	x.awaitProblems()
+}
+
+// After make install, or systemctl edit, the service's file is not the package's.
+func TestCommandsAskSystemdForTheServicesFile(t *testing.T) {
+	t.Parallel()
+	for _, form := range []struct{ dir, property string }{{"etc", "A=1 CONFIG=%s B=2"}, {"e t c", `"A=1 2" "CONFIG=%s"`}} {
+		x := box{t: t, tools: t.TempDir(), file: filepath.Join(t.TempDir(), form.dir, "kedge.toml")}
+		harness.Must(t, os.Mkdir(filepath.Dir(x.file), 0o700))
+		x.configure("node.id = 7\n")
+		x.tool("systemctl", "Environment="+fmt.Sprintf(form.property, x.file)+"\n")
+		run := func(words string) *Run {
+			r := CLI{T: t}.Prepare(words)
+			r.Cmd.Env = []string{"PATH=" + x.tools}
+			return r.Start().Wait().Exits(0)
+		}
+		// The first shows that the second will not write to this machine's /etc.
+		run("config show").Shows("node.id = 7 .*")
+		run("cert broker --require-logins").Shows("made .*/" + form.dir + "/conf.d/tls.toml, .*")
+	}
+}
+
 func TestAFrozenBroker(t *testing.T) {
 	t.Parallel()
 	b := start(t, nil)
@@ -185,7 +224,10 @@ func TestUnreachableBrokers(t *testing.T) {
 	}
 	At(t, nowhere).Run("status").Exits(3).Shows("FAULT: cannot connect .*")
 	absent := filepath.Join(t.TempDir(), "s")
-	CLI{T: t}.Run("topic list --socket", absent).Exits(5, absent, "nothing listens there")
+	for _, words := range []string{"topic list", "disk list", "cluster status", "uplink status", "clients"} {
+		CLI{T: t}.Run(words+" --socket", absent).Exits(5, absent, "nothing listens there")
+		CLI{T: t}.Run(words+" --socket", "").Exits(1, "it is empty")
+	}
 
 	b := start(t, nil, "advertised.listeners", nowhere)
 	At(t, b.Addr()).Run("topic list").Exits(5, nowhere, "advertised.listeners")

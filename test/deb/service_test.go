@@ -91,7 +91,12 @@ func (s *site) explainsItself(t *testing.T) {
 // requiresLogins follows docs/security.md, so the keys that root makes must be readable inside the unit.
 func (s *site) requiresLogins(t *testing.T) {
 	s.box.run(t, "sh", "-ec", "umask 077; echo a-long-secret | kedge user set pump --new-password-file /dev/stdin; kedge cert broker --require-logins")
+	const pending = "does not yet run on what its files say of listeners, ssl.keystore.location\n"
+	expectParts(t, "the status", s.box.run(t, "kedge", "status"), pending)
 	s.box.run(t, "systemctl", "restart", "kedge")
+	if status := s.box.run(t, "kedge", "status"); strings.Contains(status, "does not yet run") || !strings.Contains(status, "SASL_SSL://") {
+		t.Errorf("after the restart the status is:\n%s", status)
+	}
 	got, err := client{s.office.host, "10.77.5.1:9092"}.kcat("", "-C", "-c", "1", "-t", "readings",
 		"-X", "security.protocol=SASL_SSL", "-X", "ssl.ca.location="+s.box.root+"/etc/kedge/tls/ca.pem",
 		"-X", "sasl.mechanism=SCRAM-SHA-512", "-X", "sasl.username=pump", "-X", "sasl.password=a-long-secret")

@@ -119,7 +119,7 @@ func TestRetiringALostDiskAsks(t *testing.T) {
 	if listing := b.diskWith(strings.NewReader("yes\n"), "retire", lost).want(1, "single-0: all of them", "no --yes").output; strings.Contains(listing, "mirrored") {
 		t.Errorf("a mirrored partition is said to be lost:\n%s", listing)
 	}
-	b.diskWith(typed(t, "no"), "retire", lost).want(1, "not retired")
+	b.diskWith(typed(t, "no"), "retire", lost).want(1, "nothing was changed")
 	b.awaitListed(lost + ": missing")
 	b.diskWith(typed(t, "yes"), "retire", lost).want(0, "single-0: all of them", "retired "+lost)
 	b.fill(harness.Topic{Name: "single"}, 1, 100)
@@ -186,5 +186,5 @@ func TestSocketAtAPath(t *testing.T) {
 	kedge(t, nil, "disk", "list", "--socket", socket).want(0, first.DataDirs()[0])
 
 	harness.Must(t, first.Stop())
-	kedge(t, nil, "disk", "list", "--socket", socket).want(1, "no broker answers")
+	kedge(t, nil, "disk", "list", "--socket", socket).want(5, "nothing listens there")
 }
