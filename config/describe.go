@@ -80,7 +80,7 @@ func (b *Broker) DescribeTopic(overrides map[string]string) []Described {
 
 // Describe lists the broker's settings by name.
 func (b *Broker) Describe() []Described {
-	var described []Described
+	described := []Described{b.describeUplinks()}
 	for _, s := range new(Broker).settings() {
 		d := Described{Name: s.name, Source: SourceDefault, Unset: true, ReadOnly: !s.live, Type: s.value.kind, Help: s.help}
 		for _, g := range slices.Backward(b.given) {

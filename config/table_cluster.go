@@ -130,6 +130,11 @@ func (b *Broker) resolveCluster() error {
 	case c.Voters[b.NodeID] == "":
 		return fmt.Errorf("%w controller.quorum.voters: it must list this box, whose node.id is %d", ErrInvalid, b.NodeID)
 	}
+	for _, u := range b.Uplinks {
+		if err := u.checkInCluster(); err != nil {
+			return err
+		}
+	}
 	for _, e := range []entry{{"default.replication.factor", "3", FromDefault}, {"min.insync.replicas", "2", FromDefault}} {
 		if s, _ := b.row(e.name); b.Unset(e.name) {
 			if err := b.assign(s, e, SourceDefault); err != nil {

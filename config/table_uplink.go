@@ -149,6 +149,17 @@ func withHostname(text string, quote func(string) string) (string, error) {
 	return strings.ReplaceAll(text, hostnameVariable, quote(name)), err
 }
 
+// checkInCluster keeps a topic from going under another name upstream whenever its leader changes.
+func (u *Uplink) checkInCluster() error {
+	for _, g := range u.given {
+		if strings.Contains(g.Value, hostnameVariable) {
+			return fmt.Errorf("%s: in this [[%s]]: %w %s: the boxes of a cluster must all give the same name, so write one in place of %s",
+				u.origin, uplinkKey, ErrInvalid, g.Name, hostnameVariable)
+		}
+	}
+	return nil
+}
+
 // check applies the rules that span settings.
 func (u *Uplink) check() error {
 	withFiles := u.CAFile != "" || u.CertificateFile != ""

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
@@ -113,13 +114,32 @@ func (b *Broker) errNotOfUplink(name string, rows []setting) error {
 func (b *Broker) effectiveUplinks() Effective {
 	var tables, origins []string
 	for _, u := range b.Uplinks {
-		var pairs []string
-		for _, s := range u.settings() {
-			if i := slices.IndexFunc(u.given, func(g Given) bool { return g.Name == s.name }); i >= 0 {
-				pairs = append(pairs, s.name+s.value.toTOML(u.given[i].Value))
-			}
-		}
-		tables, origins = append(tables, "{"+strings.Join(pairs, ", ")+"}"), append(origins, u.origin)
+		tables, origins = append(tables, u.inline()), append(origins, u.origin)
 	}
 	return Effective{uplinkKey, "[" + strings.Join(tables, ", ") + "]", strings.Join(origins, ", ")}
+}
+
+// describeUplinks gives any client enough to tell whether two boxes have the same tables, and no more.
+func (b *Broker) describeUplinks() Described {
+	var digests []string
+	for _, u := range b.Uplinks {
+		digests = append(digests, fmt.Sprintf("%s:%.4x", u.Name, sha256.Sum256([]byte(u.inline()))))
+	}
+	slices.Sort(digests)
+	d := Described{Given: Given{uplinkKey, strings.Join(digests, ","), SourceBroker}, ReadOnly: true, Type: TypeString, Help: "Each uplink's name, and a hash of its table."}
+	if d.Unset = digests == nil; d.Unset {
+		d.Source = SourceDefault
+	}
+	return d
+}
+
+// inline is the table's TOML, on one line.
+func (u *Uplink) inline() string {
+	var pairs []string
+	for _, s := range u.settings() {
+		if i := slices.IndexFunc(u.given, func(g Given) bool { return g.Name == s.name }); i >= 0 {
+			pairs = append(pairs, s.name+s.value.toTOML(u.given[i].Value))
+		}
+	}
+	return "{" + strings.Join(pairs, ", ") + "}"
 }

@@ -2,6 +2,7 @@ package config
 
 import (
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -36,6 +37,9 @@ password.file = "/password"
 	if again := loadFiles(t, "shown.toml", shown.TOML()).effectiveUplinks(); again.Value != shown.Value {
 		t.Errorf("%s reads back as %s", shown.Value, again.Value)
 	}
+	if got := b.describeUplinks().Value; !regexp.MustCompile(`^b:[0-9a-f]{8},hq:[0-9a-f]{8}$`).MatchString(got) || !Default().describeUplinks().Unset {
+		t.Errorf("clients are shown %q", got)
+	}
 	next, changes, err := b.Reload(Default())
 	if must(t, err); len(next.Uplinks) != 2 || !slices.Contains(changes.Pending, uplinkKey) {
 		t.Errorf("a reload leaves %d uplinks, and %+v", len(next.Uplinks), changes)
@@ -44,9 +48,12 @@ password.file = "/password"
 
 func TestMistakesInAnUplink(t *testing.T) {
 	const secret, sound = "hunter2", uplinkHead + "push = ['a']\n"
+	const inCluster = "controller.quorum.voters = ['1@a:1']\ncluster.secret.file = 's'\n"
 	for text, want := range map[string]string{
-		uplinkHead:                                           "kedge.toml:1: in this [[uplink]]: invalid setting: it needs push, pull or both",
-		sound + sound:                                        `kedge.toml:5: in this [[uplink]]: invalid setting: another is named "hq"`,
+		uplinkHead:    "kedge.toml:1: in this [[uplink]]: invalid setting: it needs push, pull or both",
+		sound + sound: `kedge.toml:5: in this [[uplink]]: invalid setting: another is named "hq"`,
+		inCluster + sound + "prefix = '${hostname}.'":        "kedge.toml:3: in this [[uplink]]: invalid setting prefix: the boxes of a cluster",
+		inCluster + sound + "pull = ['${hostname}']":         "in place of ${hostname}",
 		sound + "pull = ['a']":                               "both push and pull",
 		sound + "pull = ['*']":                               "any text is .*",
 		sound + "pull = ['${host}']":                         "the only variable",

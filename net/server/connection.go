@@ -85,6 +85,7 @@ func (c *connection) serve(greet func() (api.Client, error)) {
 		if err != nil {
 			return err
 		}
+		client.HungUp = c.raw.HungUp
 		client.Address, client.Peer, client.Memory = c.address.Addr(), c.peer, &c.work
 		c.session = c.server.broker.NewSession(client)
 		return c.serveRequests()

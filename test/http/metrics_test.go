@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -24,14 +23,8 @@ var full = flag.Bool("full", false, "scrape 10,000 partitions and 1,000 groups")
 
 func (s site) scrape() map[string]float64 {
 	s.t.Helper()
-	values := make(map[string]float64)
-	for line := range strings.Lines(s.want(http.StatusOK, "/metrics").body) {
-		if series, text, _ := strings.CutLast(strings.TrimSpace(line), " "); line[0] != '#' {
-			value, err := strconv.ParseFloat(text, 64)
-			harness.Must(s.t, err)
-			values[series] = value
-		}
-	}
+	values, err := harness.ParseMetrics(s.want(http.StatusOK, "/metrics").body)
+	harness.Must(s.t, err)
 	return values
 }
 
