@@ -62,14 +62,9 @@ func inForce(settings []kadm.Config) map[string]string {
 
 // judgeFiles finds the edit that nobody has put into effect.
 func (s *status) judgeFiles(files *config.Broker, running []kadm.Config) {
-	started := make(map[string]string) // leaving aside what clients have set since
+	started := make(map[string]string)
 	for _, setting := range running {
-		started[setting.Key] = ""
-		if i := slices.IndexFunc(setting.Synonyms, func(y kadm.ConfigSynonym) bool {
-			return y.Key == setting.Key && y.Source == kmsg.ConfigSourceStaticBrokerConfig && y.Value != nil
-		}); i >= 0 {
-			started[setting.Key] = *setting.Synonyms[i].Value
-		}
+		started[setting.Key] = fromFiles(setting)
 	}
 	var changed []string
 	for _, setting := range files.Describe() {
@@ -80,6 +75,16 @@ func (s *status) judgeFiles(files *config.Broker, running []kadm.Config) {
 	if changed != nil {
 		s.warn("settings", "the broker does not yet run on what its files say of "+someOf(changed), "run systemctl restart kedge; for some settings, reload is enough")
 	}
+}
+
+// fromFiles is the value that the broker's files gave a setting, whatever clients have set since.
+func fromFiles(setting kadm.Config) string {
+	for _, given := range append(setting.Synonyms, kadm.ConfigSynonym{Key: setting.Key, Value: setting.Value, Source: setting.Source}) {
+		if given.Key == setting.Key && given.Source == kmsg.ConfigSourceStaticBrokerConfig && given.Value != nil {
+			return *given.Value
+		}
+	}
+	return ""
 }
 
 func (s *status) judgeLikeness(own, other []kadm.Config, node int32) {

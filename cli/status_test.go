@@ -8,6 +8,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"kedge/config"
 	"kedge/net/meter"
 	"kedge/net/web"
 )
@@ -35,6 +39,26 @@ func TestAFullDiskIsBlamedOnWhatFillsIt(t *testing.T) {
 		if got := howToMakeRoom(&web.Space{Capacity: 100, Kept: kept}); !strings.HasPrefix(got, want) {
 			t.Errorf("with %d%% kept: got %q", kept, got)
 		}
+	}
+}
+
+func TestFilesAreHeldAgainstWhatTheBrokerStartedWith(t *testing.T) {
+	files, err := config.Load("", []string{"num.partitions=3", "node.id=2", "message.max.bytes=5000"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	const file, client = kmsg.ConfigSourceStaticBrokerConfig, kmsg.ConfigSourceDynamicBrokerConfig
+	var s status
+	s.judgeFiles(files, []kadm.Config{
+		{Key: "node.id", Value: new("2"), Source: file},
+		{Key: "message.max.bytes", Value: new("9000"), Source: client, Synonyms: []kadm.ConfigSynonym{
+			{Key: "message.max.bytes", Value: new("9000"), Source: client}, {Key: "message.max.bytes", Value: new("5000"), Source: file},
+		}},
+		{Key: "num.partitions", Value: new("1"), Source: kmsg.ConfigSourceDefaultConfig},
+		{Key: "uplink", Value: new("hq:0"), Source: file},
+	})
+	if len(s.Problems) != 1 || !strings.HasSuffix(s.Problems[0].What, " say of num.partitions, uplink") {
+		t.Errorf("got %v", s.Problems)
 	}
 }
 

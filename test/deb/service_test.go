@@ -109,8 +109,13 @@ func (s *site) foundsCluster(t *testing.T) {
 	s.box.run(t, "sh", "-ec", "kedge cluster secret | install -m 640 -g kedge /dev/stdin /etc/kedge/cluster.secret")
 	s.box.write(t, "/etc/kedge/conf.d/cluster.toml",
 		"controller.quorum.voters = ['1@10.77.5.1:9093', '2@10.77.5.2:9093']\ncluster.secret.file = '/etc/kedge/cluster.secret'\n")
+	s.box.write(t, "/etc/kedge/conf.d/uplink.toml", "[[uplink]]\nname = 'hq'\nbrokers = ['127.0.0.1:1']\npush = ['readings']\n")
 	s.box.run(t, "systemctl", "restart", "kedge")
 	s.box.awaitUnit(t, "StatusText", "1 of 2 boxes live, controller 1")
+	// It may find a fault, while the partitions get their leader.
+	if status, _ := s.box.try("kedge", "status"); strings.Contains(status, "does not yet run") || !strings.Contains(status, "hq, push") {
+		t.Errorf("the status is:\n%s", status)
+	}
 	_, err := s.office.host.try("", "bash", "-c", "exec 3<>/dev/tcp/10.77.5.1/9093")
 	harness.Must(t, err)
 	expect(t, "the first record", s.box.run(t, "kedge", "consume", "readings", "-n", "1"), "one")
