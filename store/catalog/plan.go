@@ -18,7 +18,7 @@ var (
 	ErrPartitions    = errors.New("invalid number of partitions")
 	ErrTooMany       = errors.New("too many partitions")
 	ErrReplication   = errors.New("invalid replication factor")
-	ErrNoDiskForName = fmt.Errorf("%w: none can take the topic", disk.ErrOffline)
+	errNoDiskForName = fmt.Errorf("%w: none can take the topic", disk.ErrOffline)
 )
 
 const (
@@ -127,7 +127,7 @@ func (p *Plan) place(topic *Topic, partitions int, ceiling int64) (added []Parti
 	}
 	spaces := p.spacesFor(topic.Name)
 	if len(spaces) == 0 && !p.unplaced {
-		return nil, ErrNoDiskForName
+		return nil, errNoDiskForName
 	}
 	placed := make(map[disk.ID]int, len(spaces))
 	for _, entry := range topic.Partitions {

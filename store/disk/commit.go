@@ -184,7 +184,7 @@ func (d *Disk) persist(r *round) (took time.Duration, _ error) {
 	c.writing.Lock()
 	defer c.writing.Unlock()
 
-	if int64(len(r.entries)+len(c.notes)*durableEntrySize) <= c.journal.Room() {
+	if int64(len(r.entries)+len(c.notes)*durableEntrySize) <= c.journal.room() {
 		r.entries = c.appendNotes(r.entries)
 	}
 	clear(c.notes)
@@ -230,15 +230,15 @@ func (d *Disk) jotNotes() {
 	c := &d.commits
 	c.writing.Lock()
 	defer c.writing.Unlock()
-	if len(c.notes) > 0 && int64(len(c.notes)*durableEntrySize) <= c.journal.Room() {
-		_ = c.journal.Jot(c.appendNotes(nil)) // the disk keeps the error
+	if len(c.notes) > 0 && int64(len(c.notes)*durableEntrySize) <= c.journal.room() {
+		_ = c.journal.jot(c.appendNotes(nil)) // the disk keeps the error
 	}
 }
 
 // measureRoom sets what a round may hold, and reports whether the journal's half is more than half used. Two rounds
 // can be admitted on one measurement, the one being written and the open one.
 func (c *committer) measureRoom() (filling bool) {
-	room := c.journal.Room()
+	room := c.journal.room()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.redoRoom = int(min(maxRoundRedo, (room-notesReserve)/3))

@@ -18,7 +18,7 @@ const minLedgerSize = 64 << 10
 // is a lap. Overwriting needs no free space and no file-system metadata, so it is the cheapest durable write there is
 // and works on a full disk. The journal, the checkpoint and the catalog are ledgers.
 //
-// One goroutine at a time may use the current half (Append, Jot, Room), and another the idle half (Reserve,
+// One goroutine at a time may use the current half (Append, jot, room), and another the idle half (Reserve,
 // Release). Turn needs both.
 type Ledger struct {
 	disk    *Disk
@@ -121,12 +121,12 @@ func (l *Ledger) rereadFromDevice(lap *lapContents) error {
 	return l.disk.Check(err)
 }
 
-// Room is how large a record still fits in the pre-written part of the current half.
-func (l *Ledger) Room() int64 { return l.current.size - l.position - recordHeaderSize }
+// room is how large a record still fits in the pre-written part of the current half.
+func (l *Ledger) room() int64 { return l.current.size - l.position - recordHeaderSize }
 
 // Append adds a record durably. A failure takes the disk offline, since the record may or may not be there.
 func (l *Ledger) Append(payload []byte) error {
-	if err := l.Jot(payload); err != nil {
+	if err := l.jot(payload); err != nil {
 		return err
 	}
 	if err := l.current.file.Sync(); err != nil {
@@ -138,8 +138,8 @@ func (l *Ledger) Append(payload []byte) error {
 	return nil
 }
 
-// Jot writes a record without syncing it, in the place that the next record will take.
-func (l *Ledger) Jot(payload []byte) error {
+// jot writes a record without syncing it, in the place that the next record will take.
+func (l *Ledger) jot(payload []byte) error {
 	if err := l.disk.Err(); err != nil {
 		return err
 	}
@@ -243,4 +243,4 @@ func (l *Ledger) Restart(snapshot []byte) error {
 }
 
 // Fits reports whether a record fits in the lap. If not, it is time for a Restart.
-func (l *Ledger) Fits(payload []byte) bool { return int64(len(payload)) <= l.Room() }
+func (l *Ledger) Fits(payload []byte) bool { return int64(len(payload)) <= l.room() }

@@ -90,7 +90,7 @@ func TestRestartLeavesOnlyTheSnapshot(t *testing.T) {
 }
 
 func TestOlderLapOutlivesANewerOneThatIsOnlyInTheCache(t *testing.T) {
-	for name, interrupt := range map[string]func(*Ledger, []byte) error{"SIGKILL before the sync": (*Ledger).Jot, "failed sync": (*Ledger).Append} {
+	for name, interrupt := range map[string]func(*Ledger, []byte) error{"SIGKILL before the sync": (*Ledger).jot, "failed sync": (*Ledger).Append} {
 		for seed := range uint64(20) {
 			machine := simfs.New(seed, "d")
 			var syncErr error
@@ -128,7 +128,7 @@ func TestReleaseThatIsOnlyInTheCacheIsDoneAgain(t *testing.T) {
 		ledger, _, _ = reopenLedger(machine, nil)
 		check(ledger.Release())
 		ledger.Turn()
-		check(ledger.Jot([]byte("end")))
+		check(ledger.jot([]byte("end")))
 		machine.PowerCut()
 		if _, records, damaged := reopenLedger(machine, nil); damaged || records[0] != "new" {
 			t.Fatalf("seed %d: got %q, damaged %v", seed, records, damaged)
@@ -138,9 +138,9 @@ func TestReleaseThatIsOnlyInTheCacheIsDoneAgain(t *testing.T) {
 
 func TestJotIsReplacedByTheNextRecord(t *testing.T) {
 	machine, ledger := ledgerOf("one")
-	check(ledger.Jot([]byte("a long note")))
+	check(ledger.jot([]byte("a long note")))
 	check(ledger.Append([]byte("two")))
-	check(ledger.Jot([]byte("note")))
+	check(ledger.jot([]byte("note")))
 	if _, records, damaged := reopenLedger(machine, nil); !slices.Equal(records, []string{"one", "two", "note"}) || damaged {
 		t.Errorf("got %q, damaged %v", records, damaged)
 	}

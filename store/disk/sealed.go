@@ -9,8 +9,8 @@ import (
 	"kedge/io/vfs"
 )
 
-// FormatVersion is written after the magic number of every file of ours.
-const FormatVersion = 1
+// formatVersion is written after the magic number of every file of ours.
+const formatVersion = 1
 
 // ErrDamaged says that a file's checksum or layout is wrong.
 var ErrDamaged = errors.New("damaged")
@@ -27,12 +27,12 @@ func Checksum(data []byte) uint32 { return crc32.Checksum(data, castagnoli) }
 
 // AppendPreamble appends a four-letter magic number and the format version.
 func AppendPreamble(dst []byte, magic string) []byte {
-	return binary.BigEndian.AppendUint16(append(dst, magic...), FormatVersion)
+	return binary.BigEndian.AppendUint16(append(dst, magic...), formatVersion)
 }
 
 // checkVersion takes bytes whose checksum holds, so an unknown version is a later release's and not damage.
 func checkVersion(path string, preamble []byte) error {
-	if version := binary.BigEndian.Uint16(preamble[4:]); version != FormatVersion {
+	if version := binary.BigEndian.Uint16(preamble[4:]); version != formatVersion {
 		return fmt.Errorf("%s has format version %d; install the newer kedge that wrote it", path, version)
 	}
 	return nil

@@ -34,8 +34,8 @@ func (ds Donors) find(wanted Range) (donor *Log, until int64) {
 	return nil, until
 }
 
-// Healable returns the first offset that the log has lost and a donor has not.
-func (l *Log) Healable(donors Donors) (int64, bool) {
+// firstHealable returns the first offset that the log has lost and a donor has not.
+func (l *Log) firstHealable(donors Donors) (int64, bool) {
 	for _, lost := range l.Lost(Range{0, math.MaxInt64}) {
 		for lost.From < lost.To && lost.To <= donors.UpTo.Offset {
 			donor, until := donors.find(lost)
@@ -52,7 +52,7 @@ func (l *Log) Healable(donors Donors) (int64, bool) {
 // or will have once it is healed. Were they to go, a healing or a failover could bring deleted records back.
 func (ds Donors) NeedTombstones(of *Log) bool {
 	return slices.ContainsFunc(ds.Copies, func(l *Log) bool {
-		_, healable := l.Healable(ds)
+		_, healable := l.firstHealable(ds)
 		return healable || l.cleanTo() < of.cleanTo()
 	})
 }
@@ -66,7 +66,7 @@ func (l *Log) cleanTo() int64 {
 // Heal rewrites the first segment that has lost what a donor has, or after the last retraces the log's transactions. It
 // reports whether there was anything to do. Only the disk's cleaner may call it.
 func (l *Log) Heal(donors Donors, pace Pace) (ran bool, err error) {
-	offset, ok := l.Healable(donors)
+	offset, ok := l.firstHealable(donors)
 	if !ok {
 		l.mu.Lock()
 		owed := l.progress.retrace
