@@ -34,9 +34,6 @@ func StartJava(t testing.TB, main string, args ...string) *Program {
 	return p
 }
 
-// Log is all that the program has printed.
-func (p *Program) Log() string { return p.log.String() }
-
 // Await is [Eventually] for something that the program should do. It allows for a JVM's start, and gives up at once if
 // the program ends.
 func (p *Program) Await(what string, done func() bool) {
