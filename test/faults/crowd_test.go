@@ -115,13 +115,18 @@ func (l *crowd) flows() {
 	l.progress.Lock()
 	l.waiting = waiting
 	l.progress.Unlock()
-	for deadline := time.Now().Add(harness.Patience); ; time.Sleep(20 * time.Millisecond) {
+	began := time.Now()
+	var slowest []string
+	for deadline := began.Add(harness.Patience); ; time.Sleep(20 * time.Millisecond) {
 		l.progress.Lock()
 		stuck, trouble := slices.Sorted(maps.Keys(waiting)), fmt.Sprint(l.trouble)
 		l.progress.Unlock()
 		if len(stuck) == 0 {
+			if took := time.Since(began); took > transactionTimeout {
+				l.t.Logf("%v took %v to get on", slowest, took.Round(time.Second))
+			}
 			return
-		} else if time.Now().After(deadline) {
+		} else if slowest = stuck; time.Now().After(deadline) {
 			_ = pprof.Lookup("goroutine").WriteTo(l.clientLog, 1) // the failure matters more
 			l.t.Fatalf("%v got nowhere in %v; the last errors were %s\nand the broker says: %v", stuck, harness.Patience, trouble, l.diagnose())
 		}

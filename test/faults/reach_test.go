@@ -25,7 +25,7 @@ const clientTimeout = time.Second
 type reach struct {
 	seeds     []string
 	dial      func(ctx context.Context, network, addr string) (net.Conn, error)
-	login     []kgo.Opt
+	options   []kgo.Opt
 	clientLog io.Writer
 }
 
@@ -60,7 +60,7 @@ func (r reach) clientOptions(more ...kgo.Opt) []kgo.Opt {
 		kgo.RequestRetries(math.MaxInt), kgo.RetryTimeout(harness.Patience), kgo.UnknownTopicRetries(-1),
 		kgo.SessionTimeout(3 * clientTimeout), kgo.RebalanceTimeout(3 * clientTimeout), kgo.HeartbeatInterval(clientTimeout / 2),
 		kgo.ProducerLinger(0), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchCompression(kgo.NoCompression()),
-	}, r.login, more)
+	}, r.options, more)
 }
 
 func (r reach) client(options ...kgo.Opt) *kgo.Client {

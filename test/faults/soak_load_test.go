@@ -209,6 +209,11 @@ func (l *soakLoad) addChurningGroup(name string, options ...kgo.Opt) {
 				}
 				l.read(stay, name, append([]kgo.Opt{kgo.WithContext(life)}, options...)...)
 				leave()
+				// The group must get its turns at being stable, however slowly it rebalances.
+				select {
+				case <-time.After(time.Duration(random.Int64N(int64(8 * time.Second)))):
+				case <-l.writing.Done():
+				}
 			}
 		})
 	}

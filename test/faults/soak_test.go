@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"os/exec"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -69,6 +70,9 @@ func TestSoak(t *testing.T) {
 	}
 	h.judge(e).report(t)
 	harness.Must(t, command(append([]string{harness.KedgeBinary(), "verify"}, s.DataDirs()...)...))
+	if _, complaint, _ := strings.Cut(s.Log(), "records are damaged"); complaint != "" {
+		t.Errorf("no fault damages a record, but the box logged: records are damaged%.400s", complaint)
+	}
 	t.Logf("faults: %v\n%s\nbesides: %v", s.struck, h.summary(), s.load.mirrored.counts)
 }
 
@@ -87,6 +91,8 @@ func newSoak(t *testing.T) *soak {
 		"disk.hang.ms": fmt.Sprint(hang.Milliseconds()), "disk.failover.ms": "1s", "disk.reserve.bytes": "16MiB",
 		"group.initial.rebalance.delay.ms": "0", "group.consumer.session.timeout.ms": "3s", "group.consumer.heartbeat.interval.ms": "500",
 	}}
+	// Segments stay open until they take a third of the descriptors, which at this limit they soon do.
+	o.Prefix = []string{"prlimit", "--nofile=900"}
 	for i := range 3 {
 		holder := newDisk(t, "xfs")
 		d := newDiskIn(t, holder.mountPoint, filesystems[i%len(filesystems)], diskBytes*3/4)
@@ -105,7 +111,11 @@ func newSoak(t *testing.T) *soak {
 func (s *soak) secureReach() reach {
 	return reach{
 		seeds: []string{s.AddrOf(harness.SASLSSL)}, dial: s.cable.dial, clientLog: artifact(s.t, "clients.log"),
-		login: []kgo.Opt{kgo.SASL(harness.SASL(harness.SCRAM512, harness.User, harness.Password))},
+		options: []kgo.Opt{
+			kgo.SASL(harness.SASL(harness.SCRAM512, harness.User, harness.Password)),
+			// There is no other box to try, and on a busy machine the logins after each timeout would bring on the next.
+			kgo.RequestTimeoutOverhead(5 * clientTimeout),
+		},
 	}
 }
 
