@@ -137,7 +137,7 @@ func Shortfalls(disks []DiskStatus) (shortfalls []Shortfall) {
 		for _, c := range d.Copies {
 			p := partitions[c.Name]
 			// Nobody asked for the internal topics' second copy, so a box with one disk does not lack it.
-			if p.Name, p.Wanted = c.Name, c.Wanted; IsInternal(c.Topic) {
+			if p.Name, p.Wanted = c.Name, c.Wanted; IsInternal(c.Topic) || c.Topic == UplinkTopic {
 				p.Wanted = min(c.Wanted, known)
 			}
 			switch {

@@ -20,6 +20,7 @@ import (
 const (
 	// logbookPatience bounds one visit, which may wait for a disk or another box.
 	logbookPatience = 30 * time.Second
+	logbookCopies   = 2
 	logbookReplicas = 3
 	// keyOfPush begins the key of every page of a push.
 	keyOfPush = `{"direction":"push"`
@@ -152,13 +153,11 @@ func (b *logbook) connect(ctx context.Context) (peer, error) {
 // find makes the topic if it is missing.
 func (b *logbook) find(ctx context.Context, local peer) (slot, error) {
 	t, err := local.ensure(ctx, store.UplinkTopic, func() design {
-		d := design{1, byDefault, compacted()}
+		// Like the broker's own topics, it outlives any one disk or box. A box with one disk gets the second copy with another.
+		d := design{1, logbookCopies, compacted()}
 		d.settings["durability"] = "sync"
-		// Like the broker's own topics, it outlives any one box or disk.
 		if view := b.Store.View(); view != nil {
 			d.replicas = int16(min(view.MaxReplicas(), logbookReplicas))
-		} else if len(b.Store.Glance()) > 1 {
-			d.replicas = 2
 		}
 		return d
 	})

@@ -6,6 +6,8 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -199,4 +201,22 @@ func TestCompactionKeepsUnsentTombstones(t *testing.T) {
 	if first := s.hq.reader(s.prefix + "up").next(); string(first.Key) != "deleted" || first.Value != nil {
 		t.Errorf("the first record is %q = %q, want the tombstone", first.Key, first.Value)
 	}
+}
+
+func TestPositionsGainACopyOnADiskThatIsAdded(t *testing.T) {
+	onlyKedge(t)
+	s := startSite(t)
+	s.await("push", "the link to be up", func(s status) bool { return s.State == "idle" })
+	if disks, _ := s.kedge("disk", "list"); strings.Contains(disks, "short of copies") {
+		t.Errorf("with one disk: %s", disks)
+	}
+	added := filepath.Join(t.TempDir(), "added")
+	harness.Must(t, os.Mkdir(added, 0o700))
+	if out, code := s.kedge("disk", "add", added); code != 0 {
+		t.Fatal(out)
+	}
+	harness.Eventually(t, "the second copy", func() bool {
+		described, _ := s.kedge("topic", "describe", "__kedge_uplinks")
+		return strings.Contains(described, added)
+	})
 }
