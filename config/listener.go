@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/netip"
 	"regexp"
 	"slices"
 	"strconv"
@@ -13,10 +12,7 @@ import (
 
 const plaintext = "PLAINTEXT"
 
-var (
-	hostName     = regexp.MustCompile(`^[0-9A-Za-z._-]{0,253}$`)
-	listenerName = regexp.MustCompile(`^[0-9A-Za-z_-]{1,64}$`)
-)
+var listenerName = regexp.MustCompile(`^[0-9A-Za-z_-]{1,64}$`)
 
 // Protocol is how a listener protects its connections.
 type Protocol struct{ TLS, SASL bool }
@@ -139,18 +135,11 @@ func parseListeners(items []string) ([]Listener, error) {
 		if !listenerName.MatchString(name) {
 			return nil, fmt.Errorf("%q is not a listener's name: use letters, digits, '_' and '-'", name)
 		}
-		host, portText, err := net.SplitHostPort(address)
+		host, port, err := parseAddress(address)
 		if err != nil {
-			return nil, errors.New("want HOST:PORT, with an IPv6 address in brackets")
+			return nil, err
 		}
-		if _, err := netip.ParseAddr(host); err != nil && !hostName.MatchString(host) {
-			return nil, fmt.Errorf("%q is neither a host name nor an IP address", host)
-		}
-		port, err := strconv.ParseUint(portText, 10, 16)
-		if err != nil {
-			return nil, fmt.Errorf("%q is not a port from 0 to 65535", portText)
-		}
-		parsed = append(parsed, Listener{Name: strings.ToUpper(name), Host: host, Port: int(port)})
+		parsed = append(parsed, Listener{Name: strings.ToUpper(name), Host: host, Port: port})
 	}
 	return parsed, nil
 }

@@ -143,3 +143,8 @@ func (b *Broker) locate(err error) error {
 	}
 	return err
 }
+
+// Unset reports whether nobody has given a setting a value.
+func (b *Broker) Unset(name string) bool {
+	return !slices.ContainsFunc(b.given, func(a assignment) bool { return a.Name == name && a.Source != SourceDefault })
+}

@@ -2,9 +2,6 @@ package config
 
 import (
 	"math"
-	"slices"
-	"strconv"
-	"strings"
 	"time"
 )
 
@@ -96,33 +93,6 @@ func (c *Cleaner) settings() []setting {
 			help: "How fast the scrub reads each disk.",
 		},
 	}
-}
-
-func ratio(field *float64) value {
-	return scalar("a number from 0 to 1", func(text string) (string, bool) {
-		var err error
-		*field, err = strconv.ParseFloat(text, 64)
-		if text = strconv.FormatFloat(*field, 'f', -1, 64); !strings.Contains(text, ".") {
-			text += ".0"
-		}
-		return text, err == nil && *field >= 0 && *field <= 1
-	}).as(TypeDouble)
-}
-
-// rate reads bytes per second, which Kafka writes as a floating-point number.
-func rate(field *int64) value {
-	return scalar("a number from 1 up", func(text string) (string, bool) {
-		f, err := strconv.ParseFloat(text, 64)
-		*field = int64(min(f, 1<<62))
-		return text, err == nil && f >= 1
-	}).as(TypeDouble)
-}
-
-func oneOf(field *string, words ...string) value {
-	return scalar("one of "+strings.Join(words, ", "), func(text string) (string, bool) {
-		*field = text
-		return text, slices.Contains(words, text)
-	}).among(words...)
 }
 
 // gzipLevel leaves out 0, as Kafka does: it would not compress.

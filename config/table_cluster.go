@@ -4,10 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"net"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 )
 
@@ -75,18 +72,6 @@ func unthrottled(name string) setting {
 	}
 }
 
-// ParseVoter reads ID@HOST:PORT.
-func ParseVoter(text string) (node int32, address string, err error) {
-	name, address, _ := strings.Cut(text, "@")
-	id, idErr := strconv.ParseUint(name, 10, 31)
-	host, port, err := net.SplitHostPort(address)
-	number, portErr := strconv.ParseUint(port, 10, 16)
-	if errors.Join(idErr, err, portErr) != nil || host == "" || number == 0 || net.ParseIP(host).IsUnspecified() {
-		return 0, "", fmt.Errorf("%q is not ID@HOST:PORT, with a host that the other boxes can reach", text)
-	}
-	return int32(id), address, nil
-}
-
 func (c *Cluster) setVoters(items []string) error {
 	c.Voters = make(map[int32]string)
 	taken := make(map[string]bool)
@@ -109,11 +94,6 @@ func (c *Cluster) setRoles(roles []string) error {
 	}
 	c.Broker = slices.Contains(roles, "broker")
 	return nil
-}
-
-// Unset reports whether nobody has given a setting a value.
-func (b *Broker) Unset(name string) bool {
-	return !slices.ContainsFunc(b.given, func(a assignment) bool { return a.Name == name && a.Source != SourceDefault })
 }
 
 // resolveCluster checks the cluster's settings against each other, and applies the defaults that a cluster has.

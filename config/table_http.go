@@ -2,9 +2,7 @@ package config
 
 import (
 	"fmt"
-	"net"
 	"net/netip"
-	"strconv"
 	"strings"
 )
 
@@ -41,9 +39,8 @@ func (h *HTTP) setListener(text string) (string, bool) {
 		scheme, address = "http", scheme
 	}
 	h.Address, h.TLS = address, strings.EqualFold(scheme, "https")
-	host, port, splitErr := net.SplitHostPort(address)
-	_, portErr := strconv.ParseUint(port, 10, 16)
-	return text, splitErr == nil && portErr == nil && checkHTTPHost(host) == nil && (h.TLS || strings.EqualFold(scheme, "http"))
+	_, _, err := parseAddress(address)
+	return text, err == nil && (h.TLS || strings.EqualFold(scheme, "http"))
 }
 
 func (h *HTTP) setConsoleNetworks(items []string) error {
@@ -57,16 +54,9 @@ func (h *HTTP) setConsoleNetworks(items []string) error {
 func (h *HTTP) setHostNames(names []string) error {
 	h.HostNames = names
 	for _, name := range names {
-		if err := checkHTTPHost(name); err != nil {
+		if err := checkHost(name); err != nil {
 			return err
 		}
-	}
-	return nil
-}
-
-func checkHTTPHost(host string) error {
-	if _, err := netip.ParseAddr(host); err != nil && !hostName.MatchString(host) {
-		return fmt.Errorf("%q is neither a host name nor an IP address", host)
 	}
 	return nil
 }

@@ -108,13 +108,6 @@ func (s *Security) check() error {
 	return nil
 }
 
-func filePath(field *string) value {
-	return scalar("a path", func(path string) (string, bool) {
-		*field = path
-		return path, true
-	})
-}
-
 func clientAuth(field *tls.ClientAuthType) value {
 	modes := map[string]tls.ClientAuthType{"none": tls.NoClientCert, "requested": tls.VerifyClientCertIfGiven, "required": tls.RequireAndVerifyClientCert}
 	return scalar("none, requested or required", func(text string) (canonical string, ok bool) {

@@ -1,7 +1,9 @@
 package config
 
 import (
+	"errors"
 	"math"
+	"slices"
 	"time"
 )
 
@@ -94,4 +96,16 @@ func (t *Topic) settings() []setting {
 			help:  "How much each partition keeps; negative for no limit.",
 		},
 	}
+}
+
+func cleanupPolicy(t *Topic) value {
+	return list("delete, compact", func(policies []string) error {
+		for _, policy := range policies {
+			if policy != "delete" && policy != "compact" {
+				return errors.New("want delete, compact or both")
+			}
+		}
+		t.Delete, t.Compact = slices.Contains(policies, "delete"), slices.Contains(policies, "compact")
+		return nil
+	}).among("delete", "compact")
 }

@@ -4,11 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"net"
 	"os"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 )
@@ -119,12 +117,8 @@ func fitsTopic(text string) bool { return strings.Trim(text, topicCharacters) ==
 
 func (u *Uplink) setBrokers(addresses []string) error {
 	for _, address := range addresses {
-		host, port, splitErr := net.SplitHostPort(address)
-		if number, err := strconv.ParseUint(port, 10, 16); splitErr != nil || err != nil || number == 0 {
+		if _, port, err := parseAddress(address); err != nil || port == 0 {
 			return fmt.Errorf("%q is not HOST:PORT", address)
-		}
-		if err := checkHTTPHost(host); err != nil {
-			return err
 		}
 	}
 	u.Brokers = addresses

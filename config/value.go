@@ -161,14 +161,36 @@ func directories(field *[]string) value {
 	})
 }
 
-func cleanupPolicy(t *Topic) value {
-	return list("delete, compact", func(policies []string) error {
-		for _, policy := range policies {
-			if policy != "delete" && policy != "compact" {
-				return errors.New("want delete, compact or both")
-			}
+func filePath(field *string) value {
+	return scalar("a path", func(path string) (string, bool) {
+		*field = path
+		return path, true
+	})
+}
+
+func oneOf(field *string, words ...string) value {
+	return scalar("one of "+strings.Join(words, ", "), func(text string) (string, bool) {
+		*field = text
+		return text, slices.Contains(words, text)
+	}).among(words...)
+}
+
+func ratio(field *float64) value {
+	return scalar("a number from 0 to 1", func(text string) (string, bool) {
+		var err error
+		*field, err = strconv.ParseFloat(text, 64)
+		if text = strconv.FormatFloat(*field, 'f', -1, 64); !strings.Contains(text, ".") {
+			text += ".0"
 		}
-		t.Delete, t.Compact = slices.Contains(policies, "delete"), slices.Contains(policies, "compact")
-		return nil
-	}).among("delete", "compact")
+		return text, err == nil && *field >= 0 && *field <= 1
+	}).as(TypeDouble)
+}
+
+// rate reads bytes per second, which Kafka writes as a floating-point number.
+func rate(field *int64) value {
+	return scalar("a number from 1 up", func(text string) (string, bool) {
+		f, err := strconv.ParseFloat(text, 64)
+		*field = int64(min(f, 1<<62))
+		return text, err == nil && f >= 1
+	}).as(TypeDouble)
 }

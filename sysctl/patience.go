@@ -62,5 +62,3 @@ func (h Host) ReadHint(file string) ([]byte, error) {
 		return io.ReadAll(io.LimitReader(f, maxHintBytes))
 	})
 }
-
-func ownerOf(info os.FileInfo) uint32 { return info.Sys().(*syscall.Stat_t).Uid }

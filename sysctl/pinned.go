@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 )
 
 // maxLinks is the kernel's own bound on the links in one path.
@@ -55,3 +56,5 @@ func (h Host) onlyRootWrites(dir string) bool {
 func isPrivateTo(user uint32, info os.FileInfo) bool {
 	return info.IsDir() && ownerOf(info) == user && info.Mode().Perm()&0o022 == 0
 }
+
+func ownerOf(info os.FileInfo) uint32 { return info.Sys().(*syscall.Stat_t).Uid }

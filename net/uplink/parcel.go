@@ -1,7 +1,6 @@
 package uplink
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -154,38 +153,4 @@ func (k *packer) finish(last bool) load {
 		k.Packer, k.scratch = batch.Packer{}, nil // an idle uplink keeps no buffers
 	}
 	return l
-}
-
-// onward says how far a batch will have come once it has crossed, and whether it may. Records go up and then down, a limited
-// number of times each way, so no arrangement of uplinks can send them round for ever.
-func (k *packer) onward(j batch.Journey) (batch.Journey, bool) {
-	if k.direction == Pull && !j.Pulled {
-		return batch.Journey{Pulled: true, Hops: 1}, true
-	}
-	return batch.Journey{Pulled: j.Pulled, Hops: j.Hops + 1}, j.Pulled == (k.direction == Pull) && j.Hops < max(k.maxHops, 1)
-}
-
-// aborts has each producer's aborted transactions, in order. A transaction ends at its LastOffset or its marker.
-type aborts map[int64][]log.Aborted
-
-func newAborts(all []log.Aborted) aborts {
-	slices.SortFunc(all, func(a, b log.Aborted) int { return cmp.Compare(a.FirstOffset, b.FirstOffset) })
-	return group(all, func(a log.Aborted) (int64, log.Aborted) { return a.ProducerID, a })
-}
-
-// covers must be shown the batches in order.
-func (as aborts) covers(b batch.Batch) bool {
-	left := as[b.ProducerID()]
-	if !b.Transactional() || left == nil {
-		return false
-	}
-	for len(left) > 0 && left[0].LastOffset < b.BaseOffset() {
-		left = left[1:]
-	}
-	covered := len(left) > 0 && left[0].FirstOffset <= b.LastOffset()
-	if covered && b.Aborts() {
-		left = left[1:]
-	}
-	as[b.ProducerID()] = left
-	return covered
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"kedge/config"
+	"kedge/store/batch"
 )
 
 // A batch says how many uplinks it has crossed, but not which. So that a box can relay it and yet never send it back to
@@ -74,8 +75,7 @@ func (u *Uplinks) Routes() []byte {
 		routes[f.direction].include(route{f.ahead.Hops, f.ahead.Partial || f.askedAt.IsZero() && f.state != Standby}, 0)
 		f.mu.Unlock()
 	}
-	encoded, _ := json.Marshal(routes) // it has only names and numbers
-	return encoded
+	return marshal(routes)
 }
 
 // askRoute returns an empty route if the upstream is not a kedge. Of a cluster's boxes, only the one that pulls knows where from.
@@ -177,4 +177,13 @@ func (k *packer) settleHops(ctx context.Context, upstream peer, data []byte) err
 			return context.Cause(ctx)
 		}
 	}
+}
+
+// onward says how far a batch will have come once it has crossed, and whether it may. Records go up and then down, a limited
+// number of times each way, so no arrangement of uplinks can send them round for ever.
+func (k *packer) onward(j batch.Journey) (batch.Journey, bool) {
+	if k.direction == Pull && !j.Pulled {
+		return batch.Journey{Pulled: true, Hops: 1}, true
+	}
+	return batch.Journey{Pulled: j.Pulled, Hops: j.Hops + 1}, j.Pulled == (k.direction == Pull) && j.Hops < max(k.maxHops, 1)
 }

@@ -10,14 +10,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"log/slog"
 	"net"
 	"net/http"
-	"os"
 	"path/filepath"
-	"strings"
-	"syscall"
 	"time"
 
 	"kedge/io/relay"
@@ -29,20 +25,11 @@ import (
 )
 
 const (
-	// ServiceSocket is where the systemd unit has the broker listen.
-	ServiceSocket = "/run/kedge/admin.sock"
-
 	maxRequestBytes = 16 << 10
 	requestPatience = 10 * time.Second
-	// maxSocketPath is the room in a sockaddr_un.
-	maxSocketPath = 107
 
 	switchingProtocols = "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: kafka\r\n\r\n"
 )
-
-// SocketForPort names the socket of a broker that was given none. It is abstract, so it needs no disk, leaves nothing
-// behind, and like the port belongs to the network namespace.
-func SocketForPort(port int) string { return fmt.Sprintf("@kedge/%d", port) }
 
 // Admin serves the socket.
 type Admin struct {
@@ -170,40 +157,4 @@ func command[Body any](a *Admin, subject string, do func(context.Context, Body) 
 		}
 		logger.Info("carried out a command")
 	}
-}
-
-func listen(socket string) (*net.UnixListener, error) {
-	if len(socket) > maxSocketPath {
-		return nil, fmt.Errorf("the socket's name %q is longer than %d bytes", socket, maxSocketPath)
-	}
-	address := &net.UnixAddr{Net: "unix", Name: socket}
-	if strings.HasPrefix(socket, "@") {
-		return net.ListenUnix("unix", address)
-	}
-	if err := removeAbandoned(socket); err != nil {
-		return nil, err
-	}
-	listener, err := net.ListenUnix("unix", address)
-	if err != nil {
-		return nil, err
-	}
-	// Connecting takes leave to write, which the umask may have denied the group.
-	if err := os.Chmod(socket, 0o660); err != nil {
-		return nil, errors.Join(err, listener.Close())
-	}
-	return listener, nil
-}
-
-// removeAbandoned removes the socket that a killed broker left, and nothing else.
-func removeAbandoned(socket string) error {
-	if info, err := os.Lstat(socket); err == nil && info.Mode().Type() == fs.ModeSocket {
-		conn, err := net.Dial("unix", socket)
-		if err == nil {
-			return conn.Close()
-		}
-		if errors.Is(err, syscall.ECONNREFUSED) {
-			return os.Remove(socket)
-		}
-	}
-	return nil
 }

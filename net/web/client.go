@@ -37,23 +37,11 @@ func NewClient(socket string) *Client {
 }
 
 // Disks asks for a report.
-func (c *Client) Disks(ctx context.Context) (report Report, err error) {
-	reply, err := c.call(ctx, http.MethodGet, "/disks", nil)
-	if err != nil {
-		return report, err
-	}
-	err = json.Unmarshal(reply, &report)
-	return report, err
-}
+func (c *Client) Disks(ctx context.Context) (Report, error) { return ask[Report](ctx, c, "/disks") }
 
 // Clients asks who is connected, and who was refused.
-func (c *Client) Clients(ctx context.Context) (clients meter.Clients, err error) {
-	reply, err := c.call(ctx, http.MethodGet, "/clients", nil)
-	if err != nil {
-		return clients, err
-	}
-	err = json.Unmarshal(reply, &clients)
-	return clients, err
+func (c *Client) Clients(ctx context.Context) (meter.Clients, error) {
+	return ask[meter.Clients](ctx, c, "/clients")
 }
 
 // DialKafka returns a connection on which the broker speaks the Kafka protocol, and denies nothing. In a cluster an
@@ -118,6 +106,14 @@ func (c *Client) DrainDisk(ctx context.Context, id disk.ID) error {
 // RetireDisk is store.Store.RetireDisk.
 func (c *Client) RetireDisk(ctx context.Context, id disk.ID) error {
 	return c.change(ctx, "/disks/retire", target{ID: id})
+}
+
+func ask[Answer any](ctx context.Context, c *Client, route string) (answer Answer, _ error) {
+	reply, err := c.call(ctx, http.MethodGet, route, nil)
+	if err == nil {
+		err = json.Unmarshal(reply, &answer)
+	}
+	return answer, err
 }
 
 func (c *Client) change(ctx context.Context, route string, request any) error {

@@ -2,7 +2,6 @@ package web
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"net/http"
 
@@ -54,12 +53,9 @@ func (c *Cluster) MaySecede() error {
 }
 
 // Cluster asks for a report. Its error is ErrAlone if there is no cluster.
-func (c *Client) Cluster(ctx context.Context) (report *Cluster, err error) {
-	reply, err := c.call(ctx, http.MethodGet, "/cluster", nil)
-	if err != nil {
-		return nil, err
-	}
-	if err = json.Unmarshal(reply, &report); err == nil && report == nil {
+func (c *Client) Cluster(ctx context.Context) (*Cluster, error) {
+	report, err := ask[*Cluster](ctx, c, "/cluster")
+	if err == nil && report == nil {
 		err = ErrAlone
 	}
 	return report, err

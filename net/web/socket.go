@@ -2,10 +2,14 @@ package web
 
 import (
 	"errors"
+	"fmt"
 	"io"
+	"io/fs"
 	"net"
 	"os"
 	"slices"
+	"strings"
+	"syscall"
 	"time"
 	"unsafe"
 
@@ -13,12 +17,57 @@ import (
 )
 
 const (
+	// ServiceSocket is where the systemd unit has the broker listen.
+	ServiceSocket = "/run/kedge/admin.sock"
+
+	// maxSocketPath is the room in a sockaddr_un.
+	maxSocketPath = 107
 	// maxGroups is how many supplementary groups a peer may have and still be admitted by one.
 	maxGroups = 1024
 	// refusalPatience bounds how long a stranger can keep others waiting.
 	refusalPatience = 10 * time.Millisecond
 	refusal         = "HTTP/1.1 403 Forbidden\r\nConnection: close\r\n\r\nonly root, the broker's user and its group may do this\n"
 )
+
+// SocketForPort names the socket of a broker that was given none. It is abstract, so it needs no disk, leaves nothing
+// behind, and like the port belongs to the network namespace.
+func SocketForPort(port int) string { return fmt.Sprintf("@kedge/%d", port) }
+
+func listen(socket string) (*net.UnixListener, error) {
+	if len(socket) > maxSocketPath {
+		return nil, fmt.Errorf("the socket's name %q is longer than %d bytes", socket, maxSocketPath)
+	}
+	address := &net.UnixAddr{Net: "unix", Name: socket}
+	if strings.HasPrefix(socket, "@") {
+		return net.ListenUnix("unix", address)
+	}
+	if err := removeAbandoned(socket); err != nil {
+		return nil, err
+	}
+	listener, err := net.ListenUnix("unix", address)
+	if err != nil {
+		return nil, err
+	}
+	// Connecting takes leave to write, which the umask may have denied the group.
+	if err := os.Chmod(socket, 0o660); err != nil {
+		return nil, errors.Join(err, listener.Close())
+	}
+	return listener, nil
+}
+
+// removeAbandoned removes the socket that a killed broker left, and nothing else.
+func removeAbandoned(socket string) error {
+	if info, err := os.Lstat(socket); err == nil && info.Mode().Type() == fs.ModeSocket {
+		conn, err := net.Dial("unix", socket)
+		if err == nil {
+			return conn.Close()
+		}
+		if errors.Is(err, syscall.ECONNREFUSED) {
+			return os.Remove(socket)
+		}
+	}
+	return nil
+}
 
 type peerKey struct{}
 
