@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 	"fmt"
+	"math"
 	"sync"
 	"time"
 
@@ -162,11 +163,11 @@ func (s *Store) start(m *mount) error {
 			}
 		}
 	}
-	wanted := make(map[*partition.Partition]int32)
+	wanted := make(map[*partition.Partition]catalog.Copy)
 	for _, topic := range s.Topics() {
 		for i, entry := range s.catalog.Topics[topic.Name].Partitions {
 			if c := entry.On(id); c != nil {
-				wanted[topic.Partitions[i]], known[topic.Partitions[i].Dir()] = c.Generation, true
+				wanted[topic.Partitions[i]], known[topic.Partitions[i].Dir()] = *c, true
 			}
 		}
 	}
@@ -191,7 +192,7 @@ func (s *Store) start(m *mount) error {
 	return nil
 }
 
-func (m *mount) recover(remains *disk.Recovery, wanted map[*partition.Partition]int32, known map[string]bool, threads int) error {
+func (m *mount) recover(remains *disk.Recovery, wanted map[*partition.Partition]catalog.Copy, known map[string]bool, threads int) error {
 	for _, name := range remains.PartitionDirs() {
 		if !known[name] {
 			if err := log.SetAside(m.Disk, name, "the catalog has no such partition on this disk"); err != nil {
@@ -201,9 +202,13 @@ func (m *mount) recover(remains *disk.Recovery, wanted map[*partition.Partition]
 	}
 	var recovering errgroup.Group
 	recovering.SetLimit(threads)
-	for p, generation := range wanted {
+	for p, c := range wanted {
+		shared := int64(math.MaxInt64)
+		if c.Role != catalog.InSync && !c.Forked {
+			shared = c.End
+		}
 		recovering.Go(func() error {
-			l, err := log.Open(m.Disk, p.LogOptions(generation), remains)
+			l, err := log.Open(m.Disk, p.LogOptions(c.Generation), remains, shared)
 			if err == nil {
 				m.mu.Lock()
 				defer m.mu.Unlock()

@@ -11,8 +11,9 @@ import (
 )
 
 // Open recovers a log on a disk that is loaded but not yet started. What it finds is synced by the disk's Start, and must
-// not be served before.
-func Open(d *disk.Disk, options Options, from *disk.Recovery) (*Log, error) {
+// not be served before. A copy that is behind will be rewound to the offset shared, which for any other is math.MaxInt64. No
+// damage is reported from there on, since what such a copy absorbed after its last checkpoint may skip offsets.
+func Open(d *disk.Disk, options Options, from *disk.Recovery, shared int64) (*Log, error) {
 	l := New(d, options)
 	remains := from.Of(l.key)
 	if from.Has(l.name) {
@@ -23,7 +24,7 @@ func Open(d *disk.Disk, options Options, from *disk.Recovery) (*Log, error) {
 	if !l.hasDir && remains.State == nil && remains.Redo == nil && remains.Durable == 0 {
 		return l, nil
 	}
-	r := recovery{Log: l, durable: remains.Durable, complete: from.Complete, found: make(map[int64]*segment)}
+	r := recovery{Log: l, durable: remains.Durable, complete: from.Complete, shared: shared, found: make(map[int64]*segment)}
 	if err := r.run(remains, d.Clock.Now()-from.Age); err != nil {
 		return nil, fmt.Errorf("recovering %s: %w", l.dir.Path(), err)
 	}
@@ -41,6 +42,7 @@ type recovery struct {
 	*Log
 	durable  int64 // records below this offset are known to have been synced
 	complete bool  // and no others were, except those that the journal redoes
+	shared   int64 // records from this offset on are going to be dropped
 	// found holds the segments from the checkpoint's last one on.
 	found map[int64]*segment
 }
@@ -293,6 +295,12 @@ func (r *recovery) removeAll(bases []int64) error {
 		}
 	}
 	return nil
+}
+
+func (r *recovery) reportGap(s *segment, damage gap) {
+	if damage.from.offset < r.shared {
+		r.Log.reportGap(s, damage)
+	}
 }
 
 func (l *Log) reportGap(s *segment, damage gap) {

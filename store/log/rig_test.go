@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"log/slog"
+	"math"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -58,7 +59,7 @@ func (r *rig) start() {
 	options := Options{Key: disk.Key{Topic: disk.ID{2}}, Name: "t-0", Settings: &r.settings, OnSettle: func(*disk.Wakes) {}}
 	remains := must(d.Load())
 	d.Clock.Resume(remains.Age)
-	r.Log = must(Open(d, options, remains))
+	r.Log = must(Open(d, options, remains, math.MaxInt64))
 	check(d.Start())
 }
 

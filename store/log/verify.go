@@ -35,7 +35,7 @@ func Verify(d *disk.Disk, options Options, from *disk.Recovery, progress func(by
 	if err != nil {
 		return v, err
 	}
-	l, err := Open(d, options, from)
+	l, err := Open(d, options, from, math.MaxInt64)
 	if err != nil {
 		return v, err
 	}
