@@ -58,12 +58,11 @@ type scouting struct {
 // ownName is the same for the boxes of a cluster. A relay that was cloned from the same disk as those that it serves has
 // their cluster id, but not their upstreams.
 func (o Options) ownName() string {
-	name := sha256.New()
-	fmt.Fprintln(name, o.Store.ClusterID())
+	identity := []byte(o.Store.ClusterID())
 	for _, u := range o.Store.Settings().Uplinks {
-		fmt.Fprintln(name, u.Brokers)
+		identity = fmt.Append(identity, u.Brokers)
 	}
-	return fmt.Sprintf("%.8x", name.Sum(nil))
+	return fmt.Sprintf("%.8x", sha256.Sum256(identity))
 }
 
 // Routes is the value of RoutesTag.

@@ -184,7 +184,7 @@ func TestAFullShardRefusesOnlyWhatGrows(t *testing.T) {
 	r := newRig()
 	r.settings.ShardMemory = 1 << 20
 	commit := func(groupID string, metadata int) error {
-		o := Offset{TopicPartition: TopicPartition{Topic: "t"}, TopicID: [16]byte{1}, Metadata: strings.Repeat("m", metadata)}
+		o := Offset{Topic: "t", TopicID: [16]byte{1}, Metadata: strings.Repeat("m", metadata)}
 		return r.commit(r.now, Caller{Group: groupID, Generation: -1}, []Offset{o})[0]
 	}
 	var taken int
