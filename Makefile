@@ -119,4 +119,4 @@ $(LINT):
 
 # Leaves data/, and the downloads in .cache/.
 clean:
-	rm -rf bin dist .cache/kedge-race
+	rm -rf bin dist .cache/kedge-race .cache/soak

@@ -49,30 +49,30 @@ func keepLog(t *testing.T, name string, b *harness.Broker) {
 }
 
 // clientOptions are for a client that is quick to try another box, and never tires of it.
-func (r reach) clientOptions(more ...kgo.Opt) []kgo.Opt {
+func (to reach) clientOptions(more ...kgo.Opt) []kgo.Opt {
 	const retry = 100 * time.Millisecond
 	id := namesIssued.Add(1)
 	return slices.Concat([]kgo.Opt{
-		kgo.SeedBrokers(r.seeds...), kgo.Dialer(r.dial), kgo.DisableClientMetrics(),
-		kgo.WithLogger(kgo.BasicLogger(r.clientLog, kgo.LogLevelInfo, func() string { return fmt.Sprint(time.Now().Format("15:04:05.000 "), id, " ") })),
+		kgo.SeedBrokers(to.seeds...), kgo.Dialer(to.dial), kgo.DisableClientMetrics(),
+		kgo.WithLogger(kgo.BasicLogger(to.clientLog, kgo.LogLevelInfo, func() string { return fmt.Sprint(time.Now().Format("15:04:05.000 "), id, " ") })),
 		kgo.MetadataMinAge(retry), kgo.MetadataMaxAge(clientTimeout), kgo.RetryBackoffFn(func(int) time.Duration { return retry }),
 		kgo.RequestTimeoutOverhead(clientTimeout), kgo.ProduceRequestTimeout(clientTimeout), kgo.FetchMaxWait(clientTimeout / 2),
 		kgo.RequestRetries(math.MaxInt), kgo.RetryTimeout(harness.Patience), kgo.UnknownTopicRetries(-1),
 		kgo.SessionTimeout(3 * clientTimeout), kgo.RebalanceTimeout(3 * clientTimeout), kgo.HeartbeatInterval(clientTimeout / 2),
 		kgo.ProducerLinger(0), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchCompression(kgo.NoCompression()),
-	}, r.options, more)
+	}, to.options, more)
 }
 
-func (r reach) client(options ...kgo.Opt) *kgo.Client {
-	client, err := kgo.NewClient(r.clientOptions(options...)...)
+func (to reach) client(options ...kgo.Opt) *kgo.Client {
+	client, err := kgo.NewClient(to.clientOptions(options...)...)
 	if err != nil {
 		panic(err) // only options can be wrong
 	}
 	return client
 }
 
-func (r reach) admin(t *testing.T) *kadm.Client {
-	client := kadm.NewClient(r.client(kgo.RequestTimeoutOverhead(harness.Patience)))
+func (to reach) admin(t *testing.T) *kadm.Client {
+	client := kadm.NewClient(to.client(kgo.RequestTimeoutOverhead(harness.Patience)))
 	t.Cleanup(client.Close)
 	return client
 }

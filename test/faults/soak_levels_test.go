@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"text/tabwriter"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -94,16 +93,10 @@ func judgeLevels(samples []levels) verdict {
 
 func levelsTable(samples []levels) string {
 	var text strings.Builder
-	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(table, "the medians of %d samples, in %d stretches\n", len(samples), stretches)
+	fmt.Fprintf(&text, "the medians of %d samples, in %d stretches", len(samples), stretches)
 	for i, gauge := range gauges {
-		fmt.Fprint(table, gauge.name)
-		for _, level := range medians(samples, i) {
-			fmt.Fprintf(table, "\t%5.0f", level)
-		}
-		fmt.Fprintln(table)
+		fmt.Fprintf(&text, "\n%-15s %5.0f", gauge.name, medians(samples, i))
 	}
-	_ = table.Flush() // a Builder cannot fail
 	return text.String()
 }
 

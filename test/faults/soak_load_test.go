@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -28,6 +29,8 @@ const (
 	briefPrefix = "brief-"
 	soakKeys    = 1000
 )
+
+var rightlyGone = []string{compactedAway, deletedAway, trimmedAway, agedAway}
 
 // A soakLoad is a crowd, with clients for all else that a box does.
 type soakLoad struct {
@@ -52,7 +55,7 @@ func (s *soak) startLoad() *soakLoad {
 	compacted := l.mirrored.create(t, s.box, compactedTopic, sidePartitions, 2, map[string]*string{"cleanup.policy": new("compact"), "segment.ms": new("1000")})
 	trimmed := l.mirrored.create(t, s.box, trimmedTopic, sidePartitions, 2, map[string]*string{"retention.bytes": new(fmt.Sprint(trimmedBytes))})
 	aged := l.mirrored.create(t, s.box, agedTopic, sidePartitions, 3, map[string]*string{"retention.ms": new(fmt.Sprint(agedLife.Milliseconds())), "segment.ms": new("1000")})
-	l.mirroredAt, l.loneAt = append(append(compacted, trimmed...), aged...), l.lone.create(t, s.box, loneTopic, 3, 1, nil)
+	l.mirroredAt, l.loneAt = slices.Concat(compacted, trimmed, aged), l.lone.create(t, s.box, loneTopic, 3, 1, nil)
 	l.feed(l.mirrored, compacted, keyedRecord)
 	l.feed(l.mirrored, trimmed, uniqueRecord(maxSideBytes))
 	l.feed(l.mirrored, aged, uniqueRecord(1<<10))
@@ -161,9 +164,8 @@ func (l *soakLoad) audit() {
 	conn, admin := harness.Dial(t, l.soak.Addr()), l.soak.admin(t)
 	defer conn.Close()
 	defer admin.Close()
-	// These count what this audit finds to be gone.
-	for _, kind := range []string{compactedAway, deletedAway, trimmedAway, agedAway} {
-		delete(l.mirrored.counts, kind)
+	for _, kind := range rightlyGone {
+		delete(l.mirrored.counts, kind) // since each check counts them all again
 	}
 	for _, p := range l.mirroredAt {
 		l.mirrored.checkRecords(t, conn, p)
@@ -248,7 +250,7 @@ func (l *soakLoad) createAndDelete() func(*rand.Rand) error {
 func (l *soakLoad) drift(random *rand.Rand) error {
 	poll := fetchRequest(partition{topic: eventsTopic}, 0, 1<<20)
 	poll.MinBytes, poll.MaxWaitMillis = 1<<30, int32(time.Hour.Milliseconds())
-	begun := []struct {
+	starts := []struct {
 		protocol string
 		sent     []byte
 	}{
@@ -257,7 +259,8 @@ func (l *soakLoad) drift(random *rand.Rand) error {
 		{harness.Plaintext, append(binary.BigEndian.AppendUint32(nil, 1<<20), make([]byte, 100<<10)...)},
 		{harness.Plaintext, harness.Frame(fetchRequest(partition{topic: eventsTopic}, 0, 1<<20), 1)},
 		{harness.Plaintext, harness.Frame(poll, 1)},
-	}[random.IntN(5)]
+	}
+	begun := starts[random.IntN(len(starts))]
 	conn, err := net.DialTimeout("tcp", l.soak.AddrOf(begun.protocol), clientTimeout)
 	if err != nil {
 		return err

@@ -58,6 +58,11 @@ func TestSoak(t *testing.T) {
 	e := s.load.examine(t, h)
 	s.awaitWhole()
 	s.load.audit()
+	for _, kind := range rightlyGone {
+		if *soakLength >= minJudgedSoak && s.load.mirrored.count(kind) == 0 {
+			t.Errorf("no record was %s", kind)
+		}
+	}
 	s.uplinkDelivers()
 	harness.Must(t, s.Stop())
 	for p, end := range e.ends {
