@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"uuid"
 
 	"kedge/store/group/assign"
 )
@@ -47,7 +48,7 @@ type ConsumerStatus struct {
 // that brings no id is given one.
 func (c *Coordinator) ConsumerHeartbeat(req ConsumerHeartbeat) (ConsumerStatus, error) {
 	if req.MemberID == "" && req.Generation == joinEpoch {
-		req.MemberID = newUUID()
+		req.MemberID = uuid.New().String()
 	}
 	return ask(c.shard(req.Group), func(s *state, now time.Time) (ConsumerStatus, error) { return s.consumerHeartbeat(now, req) })
 }

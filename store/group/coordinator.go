@@ -2,12 +2,11 @@ package group
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
-	"fmt"
 	"log/slog"
 	"slices"
 	"time"
+	"uuid"
 
 	"kedge/config"
 	"kedge/store/batch"
@@ -70,7 +69,7 @@ func (c *Coordinator) Join(ctx context.Context, req JoinRequest) (JoinResult, er
 	if req.Group == "" {
 		return JoinResult{MemberID: req.MemberID}, ErrInvalidGroupID
 	}
-	unique := newUUID()
+	unique := uuid.New().String()
 	r := c.shard(req.Group).await(ctx, func(s *state, now time.Time, t ticket) { s.join(now, t, req, unique) })
 	return r.join, r.err
 }
@@ -193,11 +192,4 @@ func (c *Coordinator) PartitionsReturned(ends []Offset) {
 
 func (c *Coordinator) shard(groupID string) *shard {
 	return c.shards[partition.ForKey(groupID, len(c.shards))]
-}
-
-// newUUID returns random bytes in the shape that tools expect at the end of a member id.
-func newUUID() string {
-	var b [16]byte
-	rand.Read(b[:])
-	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
 }
