@@ -13,6 +13,7 @@ import (
 	"kedge/store/catalog"
 	"kedge/store/control"
 	"kedge/store/disk"
+	"kedge/store/group"
 	"kedge/store/log"
 	"kedge/store/partition"
 	"kedge/store/txn"
@@ -21,13 +22,41 @@ import (
 // maxErrorMessage keeps a message that quotes a client's text within the protocol's strings.
 const maxErrorMessage = 1024
 
-type errorMapping struct {
+// errorCodes gives each of the store's errors its code. An error may wrap several, and the first here counts.
+var errorCodes = []struct {
 	err  error
 	code *kerr.Error
-}
+}{
+	{group.ErrUnavailable, kerr.CoordinatorNotAvailable},
+	{group.ErrNotCoordinator, kerr.NotCoordinator},
+	{group.ErrInvalidGroupID, kerr.InvalidGroupID},
+	{group.ErrGroupNotFound, kerr.GroupIDNotFound},
+	{group.ErrNotEmpty, kerr.NonEmptyGroup},
+	{group.ErrSubscribed, kerr.GroupSubscribedToTopic},
+	{group.ErrUnknownMember, kerr.UnknownMemberID},
+	{group.ErrMemberIDRequired, kerr.MemberIDRequired},
+	{group.ErrFencedInstance, kerr.FencedInstanceID},
+	{group.ErrIllegalGeneration, kerr.IllegalGeneration},
+	{group.ErrStaleEpoch, kerr.StaleMemberEpoch},
+	{group.ErrFencedEpoch, kerr.FencedMemberEpoch},
+	{group.ErrEpochless, kerr.UnsupportedVersion},
+	{group.ErrUnreleasedInstance, kerr.UnreleasedInstanceID},
+	{group.ErrInvalidHeartbeat, kerr.InvalidRequest},
+	{group.ErrInvalidRegex, kerr.InvalidRegularExpression},
+	{group.ErrUnsupportedAssignor, kerr.UnsupportedAssignor},
+	{group.ErrRebalancing, kerr.RebalanceInProgress},
+	{group.ErrInconsistentProtocol, kerr.InconsistentGroupProtocol},
+	{group.ErrInvalidSessionTimeout, kerr.InvalidSessionTimeout},
+	{group.ErrGroupFull, kerr.GroupMaxSizeReached},
+	{group.ErrOffsetMetadataTooLarge, kerr.OffsetMetadataTooLarge},
+	{group.ErrCommitTooLarge, kerr.InvalidCommitOffsetSize},
 
-// An error may wrap several of these, and the first counts.
-var storeErrors = []errorMapping{
+	// Kafka has no such limits. Pending members soon join or expire, so that one asks the client to back off.
+	{group.ErrTooManyGroups, kerr.PolicyViolation},
+	{group.ErrNoMemory, kerr.PolicyViolation},
+	{group.ErrTooManyPending, kerr.CoordinatorLoadInProgress},
+	{group.ErrTooLarge, kerr.MessageTooLarge},
+
 	{txn.ErrInvalidID, kerr.InvalidRequest},
 	{txn.ErrTimeout, kerr.InvalidTransactionTimeout},
 	{txn.ErrTooMany, kerr.PolicyViolation},
@@ -100,11 +129,9 @@ func errorCode(err error) int16 {
 	if kafka, ok := errors.AsType[*kerr.Error](err); ok {
 		return kafka.Code
 	}
-	for _, table := range [][]errorMapping{groupErrors, storeErrors} {
-		for _, mapping := range table {
-			if errors.Is(err, mapping.err) {
-				return mapping.code.Code
-			}
+	for _, known := range errorCodes {
+		if errors.Is(err, known.err) {
+			return known.code.Code
 		}
 	}
 	if _, ok := errors.AsType[*fs.PathError](err); ok {
