@@ -166,10 +166,10 @@ func TestANewLeaderGivesNoEndUntilItsFollowersHaveSpoken(t *testing.T) {
 	harness.Must(t, syscall.Kill(s.Node(3).Pid(), syscall.SIGSTOP))
 	produce := harness.ProduceRequest(harness.Topic{Name: "t"}, aBatch)
 	produce.Version, produce.Acks = 9, 1
-	s.wantCode("producing", ask[*kmsg.ProduceResponse](s, 1, produce).Topics[0].Partitions[0].ErrorCode, nil)
+	// The answers to this and to the election would wait for box 3.
+	harness.Dial(t, s.Node(1).Addr()).Send(produce)
 	s.await(2, "/api/topic?name=t", http.StatusOK, `"records":1,`)
 
-	// The answer would wait for box 3.
 	harness.Dial(t, s.Node(1).Addr()).Send(&kmsg.ElectLeadersRequest{Version: 2, Topics: []kmsg.ElectLeadersRequestTopic{{Topic: "t", Partitions: []int32{0}}}})
 	list := func(version int16, timestamp int64) kmsg.ListOffsetsResponseTopicPartition {
 		asked := kmsg.ListOffsetsRequestTopicPartition{CurrentLeaderEpoch: -1, Timestamp: timestamp}
