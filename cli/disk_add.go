@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 	"unicode/utf8"
+
+	"kedge/io/vfs"
 )
 
 func (s diskSession) add(ctx context.Context, args []string) error {
@@ -28,6 +30,8 @@ func (s diskSession) add(ctx context.Context, args []string) error {
 			return errors.Join(fmt.Errorf("%w; the broker must be able to enter each directory above, and the service cannot use /home, /root, /tmp, /usr, /boot or /etc", err), given.takeBack())
 		}
 		s.linef("%s now belongs to the broker's user", path)
+		// The disk's line may be only in the page cache, and without it the disk is missing after a power cut.
+		_ = vfs.SyncPath(new(vfs.OS).Open, "/etc/fstab") // a box may mount its disks otherwise
 		err = given.close()
 	}
 	if err != nil {

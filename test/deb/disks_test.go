@@ -22,7 +22,7 @@ type appliance struct {
 }
 
 func testDisks(t *testing.T, deb string) {
-	m := boot(t, "appliance", "first", "second")
+	m := boot(t, "appliance", "first", "second", "settings")
 	a := &appliance{m, client{m.host, "127.0.0.1:9092"}, deb}
 	follow(t, []step{
 		{"starts on a new file system", a.startsOnNewFileSystem},
@@ -36,6 +36,7 @@ func testDisks(t *testing.T, deb string) {
 		{"is not timed out while a disk holds up the stop and the start", a.outlastsSlowRestart},
 		{"starts without a disk, and takes it back", a.startsWithoutDisk},
 		{"starts with its first disk dead, and takes it back", a.startsWithDeadDisk},
+		{"has the settings that it runs on outlive a power cut", a.keepsSettings},
 	})
 }
 
@@ -197,11 +198,25 @@ func (a *appliance) kill(t *testing.T, disk string) {
 	run(t, "unshare", "--mount", "sh", "-ec", `mount "$0" "$1"; xfs_io -x -c shutdown "$1"`, a.devices[disk], t.TempDir())
 }
 
+func (a *appliance) keepsSettings(t *testing.T) {
+	a.run(t, "sh", "-ec", "cp /etc/kedge/kedge.toml /srv; mount /disks/settings /etc/kedge; cp /srv/kedge.toml /etc/kedge; mkdir /etc/kedge/conf.d")
+	for _, command := range []string{"restart", "reload"} {
+		file := "/etc/kedge/conf.d/" + command + ".toml"
+		a.run(t, "sh", "-ec", "echo 'num.partitions = 2' >"+file+"; systemctl "+command+" kedge")
+		a.kill(t, "settings")
+		a.run(t, "sh", "-ec", "systemctl stop kedge; umount /etc/kedge; mount /disks/settings /etc/kedge; systemctl start kedge")
+		expect(t, "the file after a "+command, a.run(t, "cat", file), "num.partitions = 2")
+	}
+}
+
 func (a *appliance) startsWithDeadDisk(t *testing.T) {
 	a.run(t, "systemctl", "stop", "kedge")
 	a.kill(t, "first")
 	a.run(t, "systemctl", "start", "kedge")
 	a.awaitUnit(t, "StatusText", "1 of 2 disks online")
+	if status, _ := a.try("kedge", "status"); strings.Contains(status, " of /var/lib/kedge: ") || !strings.Contains(status, "FAULT: disk /var/lib/kedge ") {
+		t.Errorf("want one fault for the disk, got:\n%s", status)
+	}
 	_, err := a.local.kcat("two\n", "-P", "-t", "meanwhile")
 	harness.Must(t, err)
 
