@@ -8,7 +8,6 @@ import (
 	"net"
 	"os"
 	"os/signal"
-	"runtime"
 	"runtime/debug"
 	"syscall"
 
@@ -24,6 +23,8 @@ import (
 	"kedge/net/uplink"
 	"kedge/net/web"
 	"kedge/store"
+	"kedge/sysctl"
+	"kedge/systemd"
 )
 
 const (
@@ -33,11 +34,6 @@ const (
 	// and the files that replies keep open.
 	filesShare       = 3
 	connectionsShare = 2
-	// A goroutine in a short system call, such as sendfile or a write to the page cache, keeps its scheduler slot. With
-	// only one slot for each of a few cores, other connections wait behind it.
-	minSchedulerSlots = 8
-	// The heap is a few megabytes, which at Go's default would be collected all the time. memory.limit.bytes still holds.
-	garbagePercent = 200
 )
 
 // A daemon is the running broker's parts, in the order that serve makes them.
@@ -46,7 +42,6 @@ type daemon struct {
 	socket   string
 	logger   *slog.Logger
 	settings *config.Broker // as the broker was started; the store has those in force
-	memory   int64          // memory.limit.bytes, with its default worked out
 	store    *store.Store
 	guard    *auth.Guard
 	meter    *meter.Meter
@@ -56,6 +51,8 @@ type daemon struct {
 	wire *cluster.Wire
 	port net.Listener
 	node *cluster.Node
+
+	lastCheck hostCheck
 }
 
 func serveCommand() *cobra.Command {
@@ -77,21 +74,16 @@ func (d *daemon) serve(ctx context.Context) (err error) {
 	defer stop()
 	hangUps := make(chan os.Signal, 1)
 	signal.Notify(hangUps, syscall.SIGHUP)
-	if os.Getenv("GOMAXPROCS") == "" {
-		runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), minSchedulerSlots))
-	}
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(garbagePercent)
-	}
+	tuneRuntime()
 	d.logger = slog.New(lograte.New(newLogger().Handler()))
 	if err := d.loadSettings(); err != nil {
 		return err
 	}
-	descriptors, err := d.raiseLimits()
+	descriptors, err := sysctl.DescriptorLimit()
 	if err != nil {
 		return err
 	}
-	inherited, err := activatedListeners()
+	inherited, err := systemd.Listeners()
 	if err != nil {
 		return err
 	}
@@ -121,7 +113,7 @@ func (d *daemon) serve(ctx context.Context) (err error) {
 	d.uplinks = d.newUplinks()
 	d.kafka = server.New(server.Options{
 		Store: d.store, Node: d.node, Uplinks: d.uplinks, Guard: d.guard, Meter: d.meter, Logger: d.logger,
-		Descriptors: descriptors / connectionsShare, Memory: d.memory,
+		Descriptors: descriptors / connectionsShare, Memory: d.settings.MemoryLimit,
 	})
 	if d.node != nil {
 		go d.wire.Serve(d.port, d.node, d.kafka.ServeRelayed) // ends with the port
@@ -144,8 +136,8 @@ func (d *daemon) serve(ctx context.Context) (err error) {
 	stopUplinks := d.uplinks.Start()
 	defer d.serveHTTP(ctx)()
 	d.announceReady(ctx)
-	d.checkHost(ctx)
-	debug.FreeOSMemory() // what recovery read
+	go func() { logFindings(d.logger, d.hostFindings()) }() // ends within seconds, whatever the disks do
+	debug.FreeOSMemory()                                    // what recovery read
 
 	err = d.run(ctx, hangUps)
 	stop() // a second signal ends the process at once

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"fmt"
 	"log/slog"
 	"strings"
@@ -14,19 +13,11 @@ import (
 // findingsLifetime keeps scrapes and open consoles from surveying the host over and over.
 const findingsLifetime = time.Minute
 
-// lastCheck is the daemon's. Its lock is held during a check, so that callers share one.
-var lastCheck struct {
+// A hostCheck has its lock held while it is made, so that callers share one.
+type hostCheck struct {
 	sync.Mutex
 	at       time.Time
 	findings []sysctl.Finding
-}
-
-// raiseLimits returns how many descriptors the process may have.
-func (d *daemon) raiseLimits() (int, error) { return sysctl.DescriptorLimit() }
-
-// checkHost logs what is off about the host. It does not block.
-func (d *daemon) checkHost(context.Context) {
-	go func() { logFindings(d.logger, d.hostFindings()) }() // ends within seconds, whatever the disks do
 }
 
 func logFindings(logger *slog.Logger, findings []sysctl.Finding) {
@@ -50,14 +41,15 @@ func logFindings(logger *slog.Logger, findings []sysctl.Finding) {
 // hostFindings is for the running broker, and up to a minute old. It waits a few seconds at most. The result is shared,
 // and must not be changed.
 func (d *daemon) hostFindings() []sysctl.Finding {
-	lastCheck.Lock()
-	defer lastCheck.Unlock()
-	if lastCheck.findings == nil || time.Since(lastCheck.at) > findingsLifetime {
+	last := &d.lastCheck
+	last.Lock()
+	defer last.Unlock()
+	if last.findings == nil || time.Since(last.at) > findingsLifetime {
 		var dirs []string
 		for _, disk := range d.store.Glance() {
 			dirs = append(dirs, disk.Path)
 		}
-		lastCheck.findings, lastCheck.at = thisHost.Check(needsOf(d.settings, dirs...)), time.Now()
+		last.findings, last.at = thisHost.Check(needsOf(d.settings, dirs...)), time.Now()
 	}
-	return lastCheck.findings
+	return last.findings
 }

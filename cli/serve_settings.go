@@ -1,28 +1,21 @@
 package cli
 
 import (
-	"fmt"
-	"math"
-	"os"
-	"runtime/debug"
 	"slices"
-
-	"golang.org/x/sys/unix"
 
 	"kedge/config"
 )
 
-// loadSettings fills d.settings and d.memory.
+// loadSettings fills d.settings, with the default of memory.limit.bytes worked out.
 func (d *daemon) loadSettings() (err error) {
 	if d.settings, err = d.flags.load(); err != nil {
 		return err
 	}
 	d.logReading(d.settings.Reading)
-	if d.memory, err = limitMemory(d.settings.MemoryLimit); err != nil {
+	if d.settings.MemoryLimit, err = limitMemory(d.settings.MemoryLimit); err != nil {
 		return err
 	}
-	d.settings.MemoryLimit = d.memory
-	d.logger.Info("read the settings", "files", d.settings.Reading.Files, "memory", size(d.memory))
+	d.logger.Info("read the settings", "files", d.settings.Reading.Files, "memory", size(d.settings.MemoryLimit))
 	return nil
 }
 
@@ -33,24 +26,6 @@ func (d *daemon) logReading(reading config.Reading) {
 	for _, warning := range reading.Warnings {
 		d.logger.Warn("a Kafka setting needs attention", "problem", warning)
 	}
-}
-
-// limitMemory works out memory.limit.bytes if it is not set, and holds Go's collector to it unless GOMEMLIMIT has spoken.
-func limitMemory(limit int64) (int64, error) {
-	if fromEnvironment := debug.SetMemoryLimit(-1); limit == 0 && fromEnvironment < math.MaxInt64 {
-		return max(fromEnvironment, config.MinMemory), nil
-	}
-	if limit == 0 {
-		var machine unix.Sysinfo_t
-		if err := unix.Sysinfo(&machine); err != nil {
-			return 0, fmt.Errorf("find the machine's memory, since memory.limit.bytes is not set: %w", err)
-		}
-		limit = config.DefaultMemoryLimit(os.DirFS("/"), int64(machine.Totalram)*int64(machine.Unit))
-	}
-	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(limit)
-	}
-	return limit, nil
 }
 
 // reload answers SIGHUP. After an error the old settings stand.

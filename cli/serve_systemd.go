@@ -4,11 +4,9 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"net"
 	"time"
 
 	"kedge/net/web"
-	"kedge/store"
 	"kedge/systemd"
 )
 
@@ -16,9 +14,6 @@ import (
 const stopAllowance = time.Minute
 
 func newLogger() *slog.Logger { return slog.New(systemd.LogHandler()) }
-
-// activatedListeners returns the sockets that systemd listens on for the broker, if any.
-func activatedListeners() ([]*net.TCPListener, error) { return systemd.Listeners() }
 
 // announceReady does not block. ctx ends when the broker begins to stop.
 func (d *daemon) announceReady(ctx context.Context) {
@@ -50,7 +45,7 @@ func (d *daemon) pulse() {
 func (d *daemon) statusLine() string {
 	var topics, online int
 	for _, topic := range d.store.Topics() {
-		if !store.IsInternal(topic.Name) {
+		if !isBrokersOwn(topic.Name) {
 			topics++
 		}
 	}

@@ -81,10 +81,11 @@ func (e *examination) explainAbsence(ctx context.Context, failure *connectError,
 // examineHost judges the host for the disks that the broker has, or else for those that it would open.
 func (e *examination) examineHost(socket string) {
 	settings := *e.box.settings
+	reported := make(map[string]bool) // the directories that the broker has said enough of
 	if e.Answers {
 		settings.LogDirs = nil
 		for _, d := range e.Disks {
-			if d.State != web.Missing && d.State != web.Failed && d.State != web.Unused {
+			if reported[d.Path] = d.State == web.Missing || d.State == web.Failed || d.State == web.Unused; !reported[d.Path] {
 				settings.LogDirs = append(settings.LogDirs, d.Path)
 			}
 		}
@@ -95,7 +96,7 @@ func (e *examination) examineHost(socket string) {
 	var untuned []string
 	for _, f := range e.box.findings {
 		switch {
-		case f.Level == sysctl.OK:
+		case f.Level == sysctl.OK, reported[f.Subject]:
 		case f.Name == "descriptors" && !e.Answers: // with no broker to look at, that is the limit of the user's shell
 		case f.Level == sysctl.Warning && f.Tunable:
 			untuned = append(untuned, findingTitle(f))

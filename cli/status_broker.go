@@ -40,7 +40,7 @@ func (e *examination) examineTopics(ctx context.Context) {
 	var topics, partitions int
 	var leaderless, short []string
 	for _, topic := range metadata.Topics.Sorted() {
-		if !topic.IsInternal {
+		if !isBrokersOwn(topic.Topic) {
 			topics, partitions = topics+1, partitions+len(topic.Partitions)
 		}
 		for _, p := range topic.Partitions.Sorted() {

@@ -32,7 +32,8 @@ func (s *status) judgeClients(clients meter.Clients, now time.Time) {
 	var newest []meter.Refused
 	peers := make(map[string][]string) // by reason
 	for _, r := range clients.Refused {
-		if now.Sub(r.Last) > refusalsMatterFor {
+		// Every start of a cluster's box turns a few away, and while that lasts the cluster's own fault says so.
+		if now.Sub(r.Last) > refusalsMatterFor || r.Reason == meter.CutOff.Name {
 			continue
 		}
 		if peers[r.Reason] == nil {

@@ -34,7 +34,7 @@ func (s *status) outOfTouch() bool { return s.Members != nil && !s.Members.InTou
 
 func (e *examination) examineSecret() {
 	if file := e.box.settings.Cluster.SecretFile; readableByAll(file) {
-		e.warn("cluster", fmt.Sprintf("every user of this box can read %s, and with it do anything to the cluster", file), fixSecret)
+		e.fault("cluster", fmt.Sprintf("every user of this box can read %s, so the broker will not start with it", file), fixSecret)
 	}
 }
 

@@ -69,6 +69,7 @@ func TestRecentRefusalsGiveOneWarningForEachReason(t *testing.T) {
 	var s status
 	s.judgeClients(meter.Clients{Refused: []meter.Refused{
 		refused(1, "a", 0), refused(2, "b", 5*time.Minute), refused(3, "a", 59*time.Minute), refused(4, "a", 2*time.Hour), refused(5, "c", 2*time.Hour),
+		refused(6, meter.CutOff.Name, 0),
 	}}, noon)
 	const want = "[{warning clients 192.0.2.1 was refused just now: a (likewise 192.0.2.3; see kedge clients) mend a} " +
 		"{warning clients 192.0.2.2 was refused 5 minutes ago: b mend b}]"

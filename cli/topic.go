@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"kedge/config"
+	"kedge/store"
 )
 
 func topicCommand() *cobra.Command {
@@ -22,6 +23,9 @@ func topicCommand() *cobra.Command {
 	f.addDestructive("delete TOPIC...", "Delete topics, with all their records", cobra.MinimumNArgs(1), (*session).deleteTopics)
 	return f.Command
 }
+
+// isBrokersOwn goes by the name, since Kafka's metadata has no word for the uplinks' topic.
+func isBrokersOwn(topic string) bool { return store.IsInternal(topic) || topic == store.UplinkTopic }
 
 // findTopic returns an error that wraps kerr.UnknownTopicOrPartition if there is no such topic.
 func (c *connection) findTopic(ctx context.Context, name string) (kadm.TopicDetail, error) {

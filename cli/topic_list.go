@@ -2,8 +2,10 @@ package cli
 
 import (
 	"context"
+	"maps"
 
 	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kadm"
 )
 
 func addTopicList(f *family) {
@@ -19,7 +21,7 @@ func (s *session) listTopics(ctx context.Context, internal bool) error {
 		return err
 	}
 	if !internal {
-		topics.FilterInternal()
+		maps.DeleteFunc(topics, func(name string, _ kadm.TopicDetail) bool { return isBrokersOwn(name) })
 	}
 	placed := s.placement(ctx)
 	summaries, rows := []topicSummary{}, [][]any{}

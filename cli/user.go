@@ -57,7 +57,7 @@ func (s *session) listUsers(ctx context.Context, _ []string) error {
 }
 
 func (s *session) setUser(ctx context.Context, name, passwordFile string) error {
-	if err := s.checkRecipient(ctx); err != nil {
+	if err := s.checkRecipient(); err != nil {
 		return err
 	}
 	password, err := newPassword(name, passwordFile)
@@ -80,7 +80,7 @@ func (s *session) setUser(ctx context.Context, name, passwordFile string) error 
 }
 
 // checkRecipient keeps a password from whoever has taken a stopped broker's port or socket, as any local user can.
-func (s *session) checkRecipient(ctx context.Context) error {
+func (s *session) checkRecipient() error {
 	if s.flags.brokers != nil || s.flags.socket != "" {
 		return nil
 	}
@@ -88,10 +88,11 @@ func (s *session) checkRecipient(ctx context.Context) error {
 	if s.local == nil {
 		return errors.New("a password goes only to a broker whose owner is known" + advice)
 	}
-	owner, err := s.local.Owner(ctx)
+	broker, err := listenerOn(s.address)
 	if err != nil {
 		return err
 	}
+	owner := int(broker.Uid)
 	if service, err := user.Lookup(serviceAccount); owner == 0 || owner == os.Geteuid() || err == nil && service.Uid == strconv.Itoa(owner) {
 		return nil
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/dustin/go-humanize/english"
 
@@ -24,6 +25,8 @@ type Cluster struct {
 	// Joined says that the box has the cluster's state. Unless it is InTouch too, that may be out of date.
 	Joined  bool `json:"joined"`
 	InTouch bool `json:"in_touch"`
+	// Lacks has the cluster's listeners, if the box is kept out for having none of them.
+	Lacks []string `json:"lacks,omitempty"`
 	// Controller is -1 while there is none.
 	Controller int32 `json:"controller"`
 	Boxes      []Box `json:"boxes"`
@@ -79,7 +82,7 @@ func ReportOnCluster(data *store.Store, node *cluster.Node) *Cluster {
 		return nil
 	}
 	status, view := node.Status(), data.View()
-	c := &Cluster{Node: status.Node, Joined: status.Joined, InTouch: status.InTouch, Controller: status.Controller, Lagging: []Replica{}}
+	c := &Cluster{Node: status.Node, Joined: status.Joined, InTouch: status.InTouch, Lacks: status.Lacks, Controller: status.Controller, Lagging: []Replica{}}
 	if c.Joined {
 		c.ID = data.ClusterID()
 	}
@@ -99,7 +102,7 @@ func ReportOnCluster(data *store.Store, node *cluster.Node) *Cluster {
 func (c *Cluster) stateOf(m cluster.Member, stopping bool) BoxState {
 	answers := m.Problem == "" && !m.HeardAt.IsZero()
 	switch {
-	case m.Node == c.Node && !c.Joined:
+	case m.Node == c.Node && (!c.Joined || c.Lacks != nil):
 		return Waiting
 	case m.Node == c.Node && !c.InTouch:
 		return CutOff
@@ -229,6 +232,8 @@ func (c *Cluster) WhyIdle() Trouble {
 	why := ", and " + english.WordSeries(silent, "and")
 	const listed = "see that kedge cluster status on a member lists this box, and if not, use kedge cluster add there"
 	switch {
+	case c.Lacks != nil:
+		return Trouble{sysctl.Fault, "this box is kept out of the cluster, since it has none of its listeners: " + strings.Join(c.Lacks, ", "), cluster.FixMisfit}
 	case !c.Joined && silent == nil:
 		return Trouble{sysctl.Fault, "this box waits to be taken into the cluster, and serves no clients yet", "if that lasts, " + listed}
 	case !c.Joined:

@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 
 	"kedge/test/commands"
@@ -22,7 +21,7 @@ func TestANewBoxWithOtherListenersIsKeptOut(t *testing.T) {
 	}
 
 	misfit := replacement("OTHER")
-	harness.Eventually(t, "the box to say why it stays out", func() bool { return strings.Contains(misfit.Stderr(), "none of its listeners\" listeners=[PLAINTEXT]") })
+	s.on(3).Await("cluster status", `FAULT: this box is kept out of the cluster, since it has none of its listeners: PLAINTEXT`).Exits(3)
 	s.on(1).Await("cluster status", `3 \S+ joining .*`)
 	if _, err := s.Node(3).Metadata(t.Context()); err == nil {
 		t.Error("the box serves clients")

@@ -180,6 +180,16 @@ func TestStatusMissesANameInTheCertificate(t *testing.T) {
 	x.awaitProblems()
 }
 
+func TestTheUplinksTopicIsTheBrokersOwn(t *testing.T) {
+	t.Parallel()
+	file := filepath.Join(t.TempDir(), "kedge.toml")
+	harness.Must(t, os.WriteFile(file, fmt.Appendf(nil, "[[uplink]]\nname = 'hq'\nbrokers = [%q]\npush = ['t']\n", harness.ReserveAddr(t)), 0o600))
+	k := At(t, harness.StartKedge(t, harness.Options{Args: []string{"--config", file}}).Addr())
+	k.Await("topic list --internal", "__kedge_uplinks .*")
+	k.Run("topic list --json").Prints("[]\n")
+	k.Run("status").Shows("topics 0, with 0 partitions")
+}
+
 func TestStatusMissesUsers(t *testing.T) {
 	t.Parallel()
 	b := start(t, nil)
