@@ -164,17 +164,6 @@ func (p *Partition) Supply(node int32, at Position, maxBytes int64, buffer []byt
 	return supply
 }
 
-// load brings records that are in a file into Buffer.
-func (records *Records) load() error {
-	file, before := records.File, len(records.Buffer)
-	if file == nil {
-		return nil
-	}
-	defer file.Release()
-	records.File = nil
-	return file.View(records.Position, records.Length, func(data []byte) { records.Buffer = append(records.Buffer[:before], data...) })
-}
-
 // Review returns what the cluster should be told of the partition, if anything. It is to be called several times in maxLag.
 func (p *Partition) Review(now, maxLag time.Duration) (finding control.Finding, news bool) {
 	p.mu.Lock()

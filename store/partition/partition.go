@@ -11,6 +11,7 @@ package partition
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -179,4 +180,35 @@ func (p *Partition) update(edit func()) {
 	defer p.mu.Unlock()
 	edit()
 	p.advance(&wakes)
+}
+
+// termsNow lays the cluster's say over the catalog's. It needs mu.
+func (p *Partition) termsNow() Terms {
+	terms := p.terms
+	if r := p.replica; r != nil {
+		terms.LeaderEpoch, terms.Ceiling, terms.Deleted, terms.Short = r.role.Epoch, math.MaxInt64, r.role.Deleted, r.short()
+		terms.KeepTombstones = terms.KeepTombstones || !r.role.Active || len(r.role.ISR) < len(r.role.Replicas)
+	}
+	return terms
+}
+
+// Lineage changes whenever records that were read for another copy may have ceased to be the partition's.
+func (p *Partition) Lineage(localEpoch int32) int32 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.lineage(localEpoch)
+}
+
+func (p *Partition) lineage(localEpoch int32) int32 {
+	if p.replica != nil {
+		return localEpoch + p.replica.cuts
+	}
+	return localEpoch
+}
+
+// Idle reports whether no append is waiting for its answer.
+func (p *Partition) Idle() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.waiters.empty() && (p.replica == nil || !p.replica.leading || p.replica.own.empty())
 }

@@ -247,3 +247,14 @@ func (p *Partition) EpochEnd(epoch int32) (found int32, end int64, err error) {
 	}
 	return found, max(end, r.Start), nil
 }
+
+// load brings records that are in a file into Buffer.
+func (records *Records) load() error {
+	file, before := records.File, len(records.Buffer)
+	if file == nil {
+		return nil
+	}
+	defer file.Release()
+	records.File = nil
+	return file.View(records.Position, records.Length, func(data []byte) { records.Buffer = append(records.Buffer[:before], data...) })
+}

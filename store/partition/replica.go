@@ -2,7 +2,6 @@ package partition
 
 import (
 	"errors"
-	"math"
 	"slices"
 
 	"kedge/store/control"
@@ -166,35 +165,4 @@ func (p *Partition) reshape(fresh bool) {
 	} else {
 		r.uncommitted = append(r.uncommitted, r.end)
 	}
-}
-
-// termsNow lays the cluster's say over the catalog's. It needs mu.
-func (p *Partition) termsNow() Terms {
-	terms := p.terms
-	if r := p.replica; r != nil {
-		terms.LeaderEpoch, terms.Ceiling, terms.Deleted, terms.Short = r.role.Epoch, math.MaxInt64, r.role.Deleted, r.short()
-		terms.KeepTombstones = terms.KeepTombstones || !r.role.Active || len(r.role.ISR) < len(r.role.Replicas)
-	}
-	return terms
-}
-
-// Lineage changes whenever records that were read for another copy may have ceased to be the partition's.
-func (p *Partition) Lineage(localEpoch int32) int32 {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.lineage(localEpoch)
-}
-
-func (p *Partition) lineage(localEpoch int32) int32 {
-	if p.replica != nil {
-		return localEpoch + p.replica.cuts
-	}
-	return localEpoch
-}
-
-// Idle reports whether no append is waiting for its answer.
-func (p *Partition) Idle() bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.waiters.empty() && (p.replica == nil || !p.replica.leading || p.replica.own.empty())
 }
