@@ -158,5 +158,6 @@ func (s *Store) openMounts() (mounts []*mount) {
 }
 
 func (s *Store) closeDisks() error {
+	defer s.awaitStaleNoted()
 	return errors.Join(sideBySide(s.openMounts(), (*mount).closeUnlessHung)...)
 }

@@ -23,6 +23,7 @@ const staleName = "disks.stale"
 type staleList struct {
 	ids     atomic.Pointer[[]disk.ID]
 	writing sync.Mutex
+	writers sync.WaitGroup
 }
 
 func (s *Store) keepsStaleList() bool { return s.options.StateDir != "" && s.member == nil }
@@ -50,14 +51,24 @@ func (s *Store) noteStale() {
 	if !s.keepsStaleList() || slices.Equal(ids, *s.stale.ids.Swap(&ids)) {
 		return
 	}
-	go func() {
+	s.stale.writers.Go(func() {
 		s.stale.writing.Lock()
 		defer s.stale.writing.Unlock()
 		data, err := json.Marshal(s.stale.ids.Load())
 		if err = errors.Join(err, s.writeState(staleName, data)); err != nil {
 			s.logger.Warn("cannot note which disks are left behind", "error", err)
 		}
-	}()
+	})
+}
+
+// awaitStaleNoted keeps a stop from leaving a disk on the list that has come back.
+func (s *Store) awaitStaleNoted() {
+	noted := make(chan struct{})
+	go func() { s.stale.writers.Wait(); close(noted) }()
+	select {
+	case <-noted:
+	case <-time.After(closeGrace):
+	}
 }
 
 // allStale reports whether the broker has gone on without every disk that was found.

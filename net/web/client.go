@@ -62,16 +62,6 @@ func (c *Client) DialKafka(ctx context.Context, _, address string) (net.Conn, er
 	return conn, nil
 }
 
-// Owner returns the id of the user who listens on the socket.
-func (c *Client) Owner(ctx context.Context) (int, error) {
-	conn, err := new(net.Dialer).DialContext(ctx, "unix", c.socket)
-	if err != nil {
-		return 0, err
-	}
-	owner, err := credentialsOf(conn.(*net.UnixConn))
-	return int(owner.user), errors.Join(err, conn.Close())
-}
-
 func upgrade(conn net.Conn, address string) error {
 	const request = "GET /kafka?address=%s HTTP/1.1\r\nHost: kedge\r\nConnection: Upgrade\r\nUpgrade: kafka\r\n\r\n"
 	if _, err := fmt.Fprintf(conn, request, url.QueryEscape(address)); err != nil {
