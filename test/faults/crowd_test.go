@@ -105,12 +105,14 @@ func (l *crowd) attempt(worker string) (ended func(error)) {
 	}
 }
 
-// flows waits until every worker has done a whole step, and each writer one on every partition.
-func (l *crowd) flows() {
+// flows waits until every worker but the excused has done a whole step, and each writer one on every partition.
+func (l *crowd) flows(excused ...string) {
 	l.t.Helper()
 	waiting := map[string]bool{}
 	for _, step := range l.steps {
-		waiting[step] = true
+		if !slices.Contains(excused, step) {
+			waiting[step] = true
+		}
 	}
 	l.progress.Lock()
 	l.waiting = waiting

@@ -92,9 +92,9 @@ func (s *soak) linger() {
 }
 
 // serveOn has the box show, in half of a long soak's rounds, that it does without a disk.
-func (s *soak) serveOn() {
+func (s *soak) serveOn(excused ...string) {
 	if *soakLength > 0 && s.random.IntN(2) == 0 {
-		s.load.flows()
+		s.load.flows(excused...)
 	}
 }
 
@@ -149,7 +149,8 @@ func (s *soak) replaceDisk(victim int) func() {
 
 func (s *soak) hangDisk(victim int) func() {
 	thaw := s.holders[victim].freeze(s.t)
-	s.serveOn()
+	// The uplink's connection to its own box may hang with the disk, and is given up after as much as a minute.
+	s.serveOn("push", "pull")
 	return thaw
 }
 

@@ -223,7 +223,7 @@ func (l *soakLoad) addChurningGroup(name string, options ...kgo.Opt) {
 
 // createAndDelete has each topic written to, committed in and forwarded, so that all who know of it have to forget it.
 func (l *soakLoad) createAndDelete() func(*rand.Rand) error {
-	client := l.lasting(l.reach, kgo.RequestTimeoutOverhead(harness.Patience))
+	client := l.lasting(l.reach)
 	admin, ctx := kadm.NewClient(client), l.t.Context()
 	var live []string
 	return func(random *rand.Rand) error {
