@@ -3,13 +3,11 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -143,19 +141,10 @@ func (s *session) showACLs(ctx context.Context, acls []catalog.ACL) {
 		rows = append(rows, []any{strings.TrimPrefix(acl.Principal, "User:"), word(acl.Permission), word(acl.Operation), word(acl.Kind), name, acl.Host})
 	}
 	s.show(append([]catalog.ACL{}, acls...), func() { s.table([]string{"USER", "PERMISSION", "OPERATION", "RESOURCE", "NAME", "FROM"}, rows) })
-	if s.local != nil && !s.checksACLs(ctx) {
+	if s.local == nil { // only over the socket can ACLs be managed while they are off
+		return
+	}
+	if settings := s.brokerSettings(ctx); settings["acl.enable"] == "false" && settings["authorizer.class.name"] == "" {
 		notef("ACLs are not checked yet: set acl.enable = true, and reload")
 	}
-}
-
-// checksACLs is for the local socket, over which ACLs can be managed while they are off.
-func (s *session) checksACLs(ctx context.Context) bool {
-	brokers, err := s.admin.ListBrokers(ctx)
-	described, failure := s.admin.DescribeBrokerConfigs(ctx, brokers.NodeIDs()...)
-	if errors.Join(err, failure) != nil || len(described) == 0 {
-		return true // the note is only advice
-	}
-	return slices.ContainsFunc(described[0].Configs, func(c kadm.Config) bool {
-		return c.Key == "acl.enable" && c.MaybeValue() == "true" || c.Key == "authorizer.class.name" && c.MaybeValue() != ""
-	})
 }

@@ -84,6 +84,37 @@ func (c *connection) another(options ...kgo.Opt) (*kgo.Client, error) {
 	return kgo.NewClient(slices.Concat(c.kafka.Opts(), options)...)
 }
 
+// brokerSettings are those in force on one of the brokers. There are none if the user may not see them, so they are for advice.
+func (c *connection) brokerSettings(ctx context.Context) map[string]string {
+	brokers, err := c.admin.ListBrokers(ctx)
+	if err != nil || len(brokers) == 0 {
+		return nil
+	}
+	described, err := c.admin.DescribeBrokerConfigs(ctx, brokers[0].NodeID)
+	if err != nil || len(described) == 0 {
+		return nil
+	}
+	return inForce(described[0].Configs)
+}
+
+func inForce(settings []kadm.Config) map[string]string {
+	values := make(map[string]string)
+	for _, s := range settings {
+		values[s.Key] = s.MaybeValue()
+	}
+	return values
+}
+
+// with does some work on a connection.
+func (f *connectFlags) with(ctx context.Context, work func(*connection) error) error {
+	c, err := f.connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer c.close()
+	return c.explainIdleness(ctx, work(c))
+}
+
 // connect returns once the broker has answered, so that a wrong address or password is one clear error and not a
 // round of retries. That error wraps a *connectError.
 func (f *connectFlags) connect(ctx context.Context) (*connection, error) {

@@ -60,17 +60,15 @@ escaped, and a pipe or file gets the bytes as they are.
 	return command
 }
 
-func (f *consumeFlags) consume(ctx context.Context, name string) (err error) {
+func (f *consumeFlags) consume(ctx context.Context, name string) error {
 	from, err := parsePosition(f.from, time.Now())
 	if err != nil {
 		return err
 	}
-	c, err := f.connect(ctx)
-	if err != nil {
-		return err
-	}
-	defer c.close()
-	defer func() { err = c.explainIdleness(ctx, err) }()
+	return f.with(ctx, func(c *connection) error { return f.receive(ctx, c, name, from) })
+}
+
+func (f *consumeFlags) receive(ctx context.Context, c *connection, name string, from position) error {
 	topic, err := c.findTopic(ctx, name)
 	partitions, chooseErr := choosePartitions(topic, f.partitions)
 	if err := cmp.Or(err, chooseErr); err != nil {

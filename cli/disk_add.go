@@ -21,7 +21,7 @@ func (s diskSession) add(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	given, err := s.handOver(ctx, path)
+	given, err := s.handOver(path)
 	if err != nil {
 		return err
 	}
@@ -47,7 +47,7 @@ func (s diskSession) add(ctx context.Context, args []string) error {
 }
 
 // handOver returns nil if it leaves the directory as it is.
-func (s diskSession) handOver(ctx context.Context, path string) (*handover, error) {
+func (s diskSession) handOver(path string) (*handover, error) {
 	// Any user can listen on an abstract name, and must not be given directories for it.
 	if os.Geteuid() != 0 || strings.HasPrefix(string(s.socket), "@") {
 		return nil, nil

@@ -61,7 +61,7 @@ the bytes go as they are. A key goes to the same partition as the Java client wo
 	return command
 }
 
-func (f *produceFlags) produce(ctx context.Context, name string) (err error) {
+func (f *produceFlags) produce(ctx context.Context, name string) error {
 	codec, codecErr := parseCodec(f.compression)
 	headers, headersErr := parseHeaders(f.headers)
 	if err := cmp.Or(codecErr, headersErr); err != nil {
@@ -71,12 +71,10 @@ func (f *produceFlags) produce(ctx context.Context, name string) (err error) {
 	} else if f.keySeparator != nil && len(f.keySeparator) == 0 {
 		return errors.New("--key-separator is empty")
 	}
-	c, err := f.connect(ctx)
-	if err != nil {
-		return err
-	}
-	defer c.close()
-	defer func() { err = c.explainIdleness(ctx, err) }()
+	return f.with(ctx, func(c *connection) error { return f.send(ctx, c, name, codec, headers) })
+}
+
+func (f *produceFlags) send(ctx context.Context, c *connection, name string, codec kgo.CompressionCodec, headers []kgo.RecordHeader) error {
 	topic, err := c.findOrAskForTopic(ctx, name, f.timeout)
 	partitions, chooseErr := choosePartitions(topic, f.partitions)
 	if err := cmp.Or(err, chooseErr); err != nil {
@@ -141,23 +139,11 @@ func (c *connection) findOrAskForTopic(ctx context.Context, name string, patienc
 			return topic, nil
 		} else if !kerr.IsRetriable(err) {
 			return topic, err
-		} else if !c.createsTopics(ctx) {
+		} else if c.brokerSettings(ctx)["auto.create.topics.enable"] == "false" {
 			break
 		}
 	}
 	return topic, missing
-}
-
-// createsTopics is true unless the broker says otherwise.
-func (c *connection) createsTopics(ctx context.Context) bool {
-	brokers, err := c.admin.ListBrokers(ctx)
-	if err != nil || len(brokers) == 0 {
-		return true
-	}
-	described, _ := c.admin.DescribeBrokerConfigs(ctx, brokers[0].NodeID) // the user may not be allowed to see them
-	return len(described) == 0 || !slices.ContainsFunc(described[0].Configs, func(setting kadm.Config) bool {
-		return setting.Key == "auto.create.topics.enable" && setting.MaybeValue() == "false"
-	})
 }
 
 // batchLimit is the topic's own, since the client does not split a batch that the broker finds too large.

@@ -34,13 +34,8 @@ func newFamily(use, short string) *family {
 func (f *family) add(use, short string, args cobra.PositionalArgs, run func(*session, context.Context, []string) error) *cobra.Command {
 	child := &cobra.Command{Use: use, Short: short, Args: args}
 	child.RunE = func(command *cobra.Command, args []string) error {
-		c, err := f.flags.connect(command.Context())
-		if err != nil {
-			return err
-		}
-		defer c.close()
-		err = run(&session{c, f.dialogue}, command.Context(), args)
-		return cmp.Or(c.explainIdleness(command.Context(), err), f.err)
+		err := f.flags.with(command.Context(), func(c *connection) error { return run(&session{c, f.dialogue}, command.Context(), args) })
+		return cmp.Or(err, f.err)
 	}
 	f.AddCommand(child)
 	return child

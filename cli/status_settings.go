@@ -52,14 +52,6 @@ func (e *examination) examineSettings(ctx context.Context) {
 	}
 }
 
-func inForce(settings []kadm.Config) map[string]string {
-	values := make(map[string]string)
-	for _, s := range settings {
-		values[s.Key] = s.MaybeValue()
-	}
-	return values
-}
-
 // judgeFiles finds the edit that nobody has put into effect.
 func (s *status) judgeFiles(files *config.Broker, running []kadm.Config) {
 	started := make(map[string]string)

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -32,8 +33,11 @@ func uplinkCommand() *cobra.Command {
 		"The rest of its partition can then follow. kedge uplink status\nprints the whole command. The record stays in its own topic, and is counted as skipped.", s.skip))
 	skip.Flags().Func("through", "give up every record as far as this `OFFSET` too, which asks first", func(text string) error {
 		offset, err := strconv.ParseUint(text, 10, 63)
+		if err != nil {
+			return errors.New("it takes a number from 0 up")
+		}
 		s.through = new(int64(offset))
-		return err
+		return nil
 	})
 	return command
 }
