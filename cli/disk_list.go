@@ -65,7 +65,7 @@ func (s diskSession) showDisk(d web.Disk, partial bool) {
 				behind++
 			}
 		}
-		row("copies", fmt.Sprintf("%d; %d with records that no other disk has, %d behind", len(d.Copies), len(soleCopies(d)), behind))
+		row("copies", fmt.Sprintf("%d; %d with records on no other disk of this box, %d behind", len(d.Copies), len(soleCopies(d)), behind))
 	}
 	for _, warning := range d.Warnings {
 		row("warning", warning)
