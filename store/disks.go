@@ -131,6 +131,7 @@ func (s *Store) RetireDisk(id disk.ID) error {
 	}); err != nil {
 		return err
 	}
+	delete(s.mounts, id)
 	entry := s.catalog.Disks[id]
 	s.logger.Warn("retired a disk", "id", id, "disk", entry.Path)
 	if s.mountAt(entry.Path) == m {
