@@ -63,7 +63,9 @@ func (s *Store) boot() error {
 		return errors.Join(failures...)
 	}
 	if b.behind {
-		b.skipOffsets()
+		if err := b.skipOffsets(); err != nil {
+			return err
+		}
 	}
 	s.reconcile()
 	return nil

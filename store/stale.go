@@ -19,9 +19,15 @@ import (
 // disks, says so. A box of a cluster has the other boxes for that.
 const staleName = "disks.stale"
 
-// A staleList has the disks that the catalog has gone on without.
+// A staleNote has the disks that the catalog has gone on without and, if there are any, its highest ceiling.
+type staleNote struct {
+	Disks   []disk.ID `json:"disks"`
+	Ceiling int64     `json:"ceiling"`
+}
+
+// A staleList keeps the note in its file.
 type staleList struct {
-	ids     atomic.Pointer[[]disk.ID]
+	note    atomic.Pointer[staleNote]
 	writing sync.Mutex
 	writers sync.WaitGroup
 }
@@ -30,31 +36,41 @@ func (s *Store) keepsStaleList() bool { return s.options.StateDir != "" && s.mem
 
 // readStale takes a list that cannot be read for an empty one, which is no worse than having none.
 func (s *Store) readStale() {
-	var ids []disk.ID
+	var note staleNote
 	if s.keepsStaleList() {
-		if data, err := vfs.ReadFile(s.options.FS, filepath.Join(s.options.StateDir, staleName)); err != nil || json.Unmarshal(data, &ids) != nil {
-			ids = nil
+		if data, err := vfs.ReadFile(s.options.FS, filepath.Join(s.options.StateDir, staleName)); err != nil || json.Unmarshal(data, &note) != nil {
+			note = staleNote{}
 		}
 	}
-	s.stale.ids.Store(&ids)
+	s.stale.note.Store(&note)
 }
 
 // noteStale brings the list up to date. It needs changing, and does not wait: the file may be on the very disk that hangs.
 func (s *Store) noteStale() {
-	var ids []disk.ID
+	if !s.keepsStaleList() {
+		return
+	}
+	var note staleNote
 	for id, entry := range s.catalog.Disks {
 		if entry.Absent {
-			ids = append(ids, id)
+			note.Disks = append(note.Disks, id)
 		}
 	}
-	slices.SortFunc(ids, func(a, b disk.ID) int { return slices.Compare(a[:], b[:]) })
-	if !s.keepsStaleList() || slices.Equal(ids, *s.stale.ids.Swap(&ids)) {
+	slices.SortFunc(note.Disks, func(a, b disk.ID) int { return slices.Compare(a[:], b[:]) })
+	if note.Disks != nil {
+		for _, topic := range s.catalog.Topics {
+			for _, entry := range topic.Partitions {
+				note.Ceiling = max(note.Ceiling, entry.Ceiling)
+			}
+		}
+	}
+	if before := s.stale.note.Swap(&note); slices.Equal(note.Disks, before.Disks) && note.Ceiling == before.Ceiling {
 		return
 	}
 	s.stale.writers.Go(func() {
 		s.stale.writing.Lock()
 		defer s.stale.writing.Unlock()
-		data, err := json.Marshal(s.stale.ids.Load())
+		data, err := json.Marshal(s.stale.note.Load())
 		if err = errors.Join(err, s.writeState(staleName, data)); err != nil {
 			s.logger.Warn("cannot note which disks are left behind", "error", err)
 		}
@@ -73,7 +89,7 @@ func (s *Store) awaitStaleNoted() {
 
 // allStale reports whether the broker has gone on without every disk that was found.
 func (b *booting) allStale() bool {
-	return len(b.loaded) > 0 && !slices.ContainsFunc(b.loaded, func(m *mount) bool { return !slices.Contains(*b.stale.ids.Load(), m.Identity.Disk) })
+	return len(b.loaded) > 0 && !slices.ContainsFunc(b.loaded, func(m *mount) bool { return !slices.Contains(b.stale.note.Load().Disks, m.Identity.Disk) })
 }
 
 // awaitCurrentDisk gives a disk that is only late the time that a lost one gets. Whatever was acknowledged meanwhile would be
@@ -95,18 +111,33 @@ func (b *booting) awaitCurrentDisk() error {
 	return nil
 }
 
-// skipOffsets has the partitions of stale disks go on above every offset that the missing ones gave out. It comes after the
-// catalog has raised their ceilings, and before they are served.
-func (b *booting) skipOffsets() {
+// skipOffsets has the partitions of stale disks go on above every offset that the missing ones gave out. It comes before
+// they are served.
+func (b *booting) skipOffsets() error {
 	b.logger.Error("going on from disks that were left behind, at higher offsets; the records that only the missing disks have are not served")
+	var change catalog.Change
+	var reviews []*review
 	for _, topic := range b.Topics() {
+		if IsInternal(topic.Name) {
+			continue
+		}
 		for _, p := range topic.Partitions {
-			if entry := b.catalog.Topics[topic.Name].Partitions[p.Index]; !IsInternal(topic.Name) {
-				for _, h := range b.longestInSync(p, entry) {
-					if err := h.Disk().Await(func() error { return h.SkipTo(entry.Ceiling - partition.LeaseStep) }); err != nil {
-						_ = h.Disk().Fail(err) // which logs it
-					}
-				}
+			r := b.newReview(nil, p)
+			// Where the other copies part from these is recorded first. After the skip they would seem to lack nothing but its gap.
+			if live := r.inSyncLogs(); live != nil {
+				r.keepLongest(live)
+			}
+			r.entry.Ceiling = max(r.entry.Ceiling, b.stale.note.Load().Ceiling+partition.LeaseStep)
+			reviews, change.Place = append(reviews, r), append(change.Place, catalog.Placement{Topic: p.Topic, Index: p.Index, Partition: r.entry})
+		}
+	}
+	if err := b.catalog.Commit(change); err != nil {
+		return err
+	}
+	for _, r := range reviews {
+		for _, l := range r.inSyncLogs() {
+			if err := l.Disk().Await(func() error { return l.SkipTo(r.entry.Ceiling - partition.LeaseStep) }); err != nil {
+				_ = l.Disk().Fail(err) // which logs it
 			}
 		}
 	}
@@ -115,21 +146,5 @@ func (b *booting) skipOffsets() {
 			_ = m.Fail(err) // likewise
 		}
 	}
-}
-
-// longestInSync leaves out a copy that a crash has left shorter, which is to catch up from the others.
-func (s *Store) longestInSync(p *partition.Partition, entry catalog.Partition) (longest []*held) {
-	var end int64
-	for _, c := range entry.Copies {
-		h := s.copyOf(p, c)
-		if h == nil || c.Role != catalog.InSync {
-			continue
-		}
-		if own := h.Extent().End.Offset; own > end {
-			longest, end = []*held{h}, own
-		} else if own == end {
-			longest = append(longest, h)
-		}
-	}
-	return longest
+	return nil
 }

@@ -1,9 +1,13 @@
 package store_test
 
 import (
+	"log/slog"
+	"syscall"
 	"testing"
 	"time"
 
+	"kedge/io/vfs/simfs"
+	"kedge/store"
 	"kedge/store/partition"
 )
 
@@ -65,4 +69,52 @@ func TestAStaleDiskAloneGivesNoOffsetOutTwice(t *testing.T) {
 			r.wantFrom(p, 0)
 		}
 	})
+}
+
+func TestDisksThatTakeTurnsGoOnAboveEachOther(t *testing.T) {
+	onDisks(t, 2, func(r *rig) {
+		r.stateDir = stateDir
+		r.boot()
+		last := map[partition.Name]int64{r.createOn(0, "single"): -1, r.create("mirrored", 2): -1}
+		for turn := range 5 {
+			r.stop()
+			r.boot(turn % 2)
+			r.sleep(failoverTime)
+			for p, before := range last {
+				if last[p] = r.put(p, 1, 100); last[p] <= before {
+					r.t.Errorf("in turn %d, %s went from offset %d to %d", turn, p.Dir(), before, last[p])
+				}
+			}
+		}
+	})
+}
+
+func TestAPowerCutWhileAStaleDiskSkipsMergesNoHistories(t *testing.T) {
+	for syncs, finished := int64(0), false; !finished; syncs++ {
+		onDisks(t, 2, func(r *rig) {
+			names, shared := leaveBehind(r)
+			r.faults.Store(dir(1), syscall.ENOENT)
+			r.faults.Delete(dir(0))
+			last := r.syncs.Load() + syncs
+			r.files = r.machine.Boot(func(op simfs.Op, path string) error {
+				if err := r.fault(op, path); r.syncs.Load() <= last {
+					return err
+				}
+				return syscall.EIO
+			})
+			opened, err := store.Open(store.Options{FS: r.files, Settings: r.settings, Logger: slog.New(slog.DiscardHandler), MaxOpenFiles: 1000, StateDir: stateDir})
+			finished = r.syncs.Load() <= last
+			if r.machine.PowerCut(); err == nil {
+				_ = opened.Close() // its disks are gone
+			}
+			r.boot(1)
+			r.sleep(3 * failoverTime) // so that its history is the longer
+			r.mend(1)
+			r.wantOn(names[1], 0, 1)
+			r.lose(0)
+			if key, err := r.keyAt(names[1], shared); key != "" || err != nil {
+				r.t.Errorf("after %d syncs, one copy has %q (%v), which the other lacks", syncs, key, err)
+			}
+		})
+	}
 }
