@@ -53,7 +53,7 @@ func (p *pull) round(ctx context.Context, upstream peer) error {
 		return err
 	}
 	defer local.Close()
-	to := sink{targets: make(map[string]*topic)}
+	to := sink{unmarked: func(*topic) bool { return false }, targets: make(map[string]*topic)}
 	if to.positions, err = p.book.find(ctx, local); err != nil {
 		return err
 	}

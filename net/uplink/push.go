@@ -48,7 +48,7 @@ func (p *push) round(ctx context.Context, upstream peer) error {
 	if _, _, err := p.scout(ctx, upstream); err != nil {
 		return err
 	}
-	to := sink{plan: p.plan, unmarked: !p.reachesKedge(), record: p.record, committed: p.committed}
+	to := sink{plan: p.plan, unmarked: p.unlessKedge(ctx, upstream), record: p.record, committed: p.committed}
 	if p.AtLeastOnce {
 		to.producer = upstream.plainProducer(ctx)
 	} else if to.positions, to.producer, err = p.enlist(ctx, upstream); err != nil {
@@ -86,6 +86,22 @@ func existing(ctx context.Context, at peer, cursors []*cursor) (map[string]*topi
 		}
 	}
 	return topics, err
+}
+
+// unlessKedge spares a cluster that is known to be of another make the marks that only kedge reads. That it tells no routes
+// is not enough: an older kedge tells none, and would send unmarked records back for ever.
+func (p *push) unlessKedge(ctx context.Context, upstream peer) func(*topic) bool {
+	var once sync.Once
+	var other bool
+	return func(t *topic) bool {
+		once.Do(func() {
+			if !p.reachesKedge() {
+				settings := upstream.settings(ctx, t.name, "cleanup.policy", "durability")
+				other = len(settings) > 0 && settings["durability"] == ""
+			}
+		})
+		return other
+	}
 }
 
 // plan leaves replication and retention to the upstream.

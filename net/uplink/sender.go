@@ -34,7 +34,7 @@ type sink struct {
 	targets map[string]*topic
 	plan    func(*lane) design
 	// unmarked says that the cluster has no use for a batch's journey.
-	unmarked bool
+	unmarked func(*topic) bool
 
 	// positions is where a transaction notes how far it takes the lanes, in the records that record returns. Those are
 	// committed, at an offset, when committed is called.
@@ -187,7 +187,7 @@ func (s *sender) launch(ctx context.Context, wave map[slot]*parcel) error {
 		f, all := &flight{parcels: make(map[slot]*parcel)}, make(map[slot]batch.Batch)
 		for _, to := range led {
 			p := wave[to]
-			if s.unmarked {
+			if s.unmarked(to.topic) {
 				p.journey = batch.Journey{}
 			}
 			// With no transaction to abort, a batch that got in behind one that did not would stay there, out of order.

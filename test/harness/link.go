@@ -22,8 +22,9 @@ type Link struct {
 	listener net.Listener
 	target   string
 	// Up and Down count the bytes to the broker and from it.
-	Up, Down atomic.Int64
-	delay    atomic.Int64
+	Up, Down  atomic.Int64
+	delay     atomic.Int64
+	disguised atomic.Bool
 
 	mu       sync.Mutex // guards all below
 	lines    map[*line]bool
@@ -105,6 +106,9 @@ func (l *Link) Mend() {
 // SetRoundTrip delays what goes each way by half of d.
 func (l *Link) SetRoundTrip(d time.Duration) { l.delay.Store(int64(d / 2)) }
 
+// Disguise has an uplink's Metadata requests bear another client id, so that a kedge answers them as an older one does.
+func (l *Link) Disguise() { l.disguised.Store(true) }
+
 // CutAt cuts the link in place of the next request of a kind, or of its reply. It closes the channel when it has.
 func (l *Link) CutAt(key kmsg.Key, reply bool) <-chan struct{} {
 	l.mu.Lock()
@@ -149,6 +153,9 @@ func (l *Link) serve(client net.Conn) {
 		})
 		l.relay(each, client, broker, &l.Up, func(frame []byte) kmsg.Key {
 			key := kmsg.Key(binary.BigEndian.Uint16(frame[4:]))
+			if key == kmsg.Metadata && l.disguised.Load() {
+				copy(frame, bytes.Replace(frame, []byte("kedge-uplink"), []byte("other-client"), 1))
+			}
 			each.asked.Store(binary.BigEndian.Uint32(frame[8:]), key)
 			return key
 		})

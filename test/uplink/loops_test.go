@@ -50,6 +50,19 @@ func TestTwoBoxesThatFeedEachOther(t *testing.T) {
 	}
 }
 
+func TestALoopEndsThoughAnUpstreamTellsNoRoutes(t *testing.T) {
+	onlyKedge(t)
+	boxes := startRing(t, "", "push = ['x']\nmax.hops = 1")
+	link, err := harness.NewLink(boxes[1].Addr())
+	harness.Must(t, err)
+	t.Cleanup(link.Close)
+	link.Disguise()
+	boxes[0].configure(t, fmt.Sprintf("brokers = [%q]\npush = ['x']", link.Addr()))
+	harness.Restart(t, boxes[0].Broker)
+	boxes[0].write("x", &series{name: "sent", partitions: 1}, 10)
+	awaitWithheld(boxes[1], "push", 10)
+}
+
 func TestPrefixesDoNotPileUp(t *testing.T) {
 	onlyKedge(t)
 	boxes := startRing(t, "push = ['.*']\nprefix = 'a.'", "push = ['.*']\nprefix = 'b.'")
