@@ -35,7 +35,7 @@ func (s *Session) metadata(_ context.Context, req *kmsg.MetadataRequest) *kmsg.M
 	resp.Brokers, resp.ControllerID = s.brokers()
 	resp.ClusterID = new(s.store.ClusterID())
 	if s.lastID == uplink.ClientID {
-		resp.UnknownTags.Set(uplink.RoutesTag, s.uplinks.Routes())
+		resp.UnknownTags.Set(uplink.RoutesTag, s.uplinks.Routes(req))
 	}
 	if req.IncludeClusterAuthorizedOperations {
 		resp.AuthorizedOperations = s.clusterOperations()

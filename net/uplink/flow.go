@@ -27,6 +27,9 @@ type flow struct {
 	stopping  <-chan struct{}
 	// changed has a token when the round should give way to another, and held when a lane has stopped.
 	changed, held chan struct{}
+	// outdated has a token when a box has asked for the route that is younger than it.
+	outdated chan struct{}
+	began    time.Time
 	// transactionTimeout grows if a record takes longer than that to cross. The rounds' goroutine has it.
 	transactionTimeout time.Duration
 
@@ -44,6 +47,7 @@ func newFlow(direction Direction, l *link, stopping <-chan struct{}) *flow {
 	return &flow{
 		link: l, direction: direction, logger: l.Logger.With("uplink", l.Name, "direction", string(direction)), stopping: stopping,
 		changed: make(chan struct{}, 1), held: make(chan struct{}, 1), transactionTimeout: l.Timeout + transactionSlack,
+		outdated: make(chan struct{}, 1), began: time.Now(),
 		lanes: make(map[source]*lane), state: Connecting, since: time.Now(),
 	}
 }

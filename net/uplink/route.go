@@ -17,7 +17,8 @@ import (
 // where it began, each kedge tells the uplinks that connect to it where its own lead. One that finds itself there is in a ring.
 
 const (
-	// RoutesTag is the tagged field of a Metadata reply that has the routes. Kafka numbers its own from 0.
+	// RoutesTag is the tagged field of a Metadata reply that has the routes, and of its request that says how long the asker
+	// has run. Kafka numbers its own from 0.
 	RoutesTag = 10_000
 	// maxRoute bounds what an upstream can make a box remember.
 	maxRoute = 256
@@ -27,7 +28,7 @@ const (
 type route struct {
 	// Hops has the fewest uplinks to each box, by its name in routes. The box itself is at zero.
 	Hops map[string]int32 `json:"hops"`
-	// Partial says that some of those uplinks have not been connected since their box started.
+	// Partial says that some of those uplinks have not been connected since their box started, or since the asker did.
 	Partial bool `json:"partial,omitzero"`
 }
 
@@ -65,32 +66,39 @@ func (o Options) ownName() string {
 	return fmt.Sprintf("%.8x", sha256.Sum256(identity))
 }
 
-// Routes is the value of RoutesTag.
-func (u *Uplinks) Routes() []byte {
+// Routes is the value of RoutesTag in the reply to a request. A route from before the asker started is looked at again, since
+// it may have the asker under a former name: that changes with its uplinks.
+func (u *Uplinks) Routes(request *kmsg.MetadataRequest) []byte {
+	askerAge := tagged[time.Duration](request.UnknownTags)
 	own := u.book.ownName()
 	routes := map[Direction]*route{Push: {Hops: map[string]int32{own: 0}}, Pull: {Hops: map[string]int32{own: 0}}}
 	for _, f := range u.flows {
 		f.mu.Lock()
-		routes[f.direction].include(route{f.ahead.Hops, f.ahead.Partial || f.askedAt.IsZero() && f.state != Standby}, 0)
+		outdated := f.state != Standby && (f.askedAt.IsZero() || askerAge > 0 && time.Since(f.askedAt) > askerAge)
+		if outdated {
+			nudge(f.outdated)
+		}
+		routes[f.direction].include(route{f.ahead.Hops, f.ahead.Partial || outdated}, 0)
 		f.mu.Unlock()
 	}
 	return marshal(routes)
 }
 
 // askRoute returns an empty route if the upstream is not a kedge. Of a cluster's boxes, only the one that pulls knows where from.
-func askRoute(ctx context.Context, upstream peer, direction Direction) (ahead route, _ error) {
+func (f *flow) askRoute(ctx context.Context, upstream peer) (ahead route, _ error) {
 	request := kmsg.NewPtrMetadataRequest()
 	request.Topics = []kmsg.MetadataRequestTopic{}
+	request.UnknownTags.Set(RoutesTag, marshal(time.Since(f.began)))
 	reply, err := request.RequestWith(ctx, upstream)
 	if err != nil {
 		return ahead, err
 	}
-	if ahead.include(routeIn(reply, direction), 1); direction == Push || len(ahead.Hops) == 0 || len(reply.Brokers) == 1 {
+	if ahead.include(routeIn(reply, f.direction), 1); f.direction == Push || len(ahead.Hops) == 0 || len(reply.Brokers) == 1 {
 		return ahead, nil
 	}
 	for _, broker := range reply.Brokers {
 		if reply, err := request.RequestWith(ctx, upstream.Broker(int(broker.NodeID))); err == nil {
-			ahead.include(routeIn(reply, direction), 1)
+			ahead.include(routeIn(reply, f.direction), 1)
 		} else {
 			ahead.Partial = true
 		}
@@ -99,13 +107,18 @@ func askRoute(ctx context.Context, upstream peer, direction Direction) (ahead ro
 }
 
 func routeIn(reply *kmsg.MetadataResponse, direction Direction) route {
-	var routes map[Direction]route
-	reply.UnknownTags.Each(func(tag uint32, value []byte) {
-		if tag == RoutesTag && json.Unmarshal(value, &routes) != nil {
-			routes = nil // another make of broker has a use for the tag
+	return tagged[map[Direction]route](reply.UnknownTags)[direction]
+}
+
+// tagged returns the value of RoutesTag, or else zero: another make of broker may have a use for the tag.
+func tagged[Value any](tags kmsg.Tags) (found Value) {
+	tags.Each(func(tag uint32, data []byte) {
+		var value Value
+		if tag == RoutesTag && json.Unmarshal(data, &value) == nil {
+			found = value
 		}
 	})
-	return routes[direction]
+	return found
 }
 
 // scout asks the upstream for its route, unless it has just done so. It returns how many uplinks a record may have crossed
@@ -117,7 +130,7 @@ func (f *flow) scout(ctx context.Context, upstream peer) (maxHops int32, settled
 	s := f.scouting
 	f.mu.Unlock()
 	if time.Since(s.askedAt) >= min(lookInterval, f.Refresh) || s.of != upstream {
-		ahead, err := askRoute(ctx, upstream, f.direction)
+		ahead, err := f.askRoute(ctx, upstream)
 		if err != nil {
 			return 0, false, err
 		}
@@ -151,8 +164,14 @@ func (f *flow) watchRoute(upstream peer) task {
 			if !settled {
 				pause = min(pause, lookInterval)
 			}
-			if err != nil || !sleep(ctx.Done(), pause) {
+			if err != nil {
 				return err
+			}
+			select {
+			case <-ctx.Done():
+				return nil
+			case <-f.outdated:
+			case <-time.After(pause):
 			}
 		}
 	}

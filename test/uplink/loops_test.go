@@ -2,6 +2,7 @@ package uplink_test
 
 import (
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -47,6 +48,22 @@ func TestTwoBoxesThatFeedEachOther(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestClosingARingOfTwoSendsNothingBack(t *testing.T) {
+	onlyKedge(t)
+	boxes := startRing(t, "", "")
+	// The first does not look at its idle link, and so remembers the second as it was.
+	seldom := fmt.Sprintf("[[uplink]]\nname = 'hq'\nbrokers = [%q]\npush = ['x']\nrefresh.ms = 3600000", boxes[1].Addr())
+	harness.Must(t, os.WriteFile(boxes[0].file, []byte(seldom), 0o600))
+	harness.Restart(t, boxes[0].Broker)
+	boxes[0].write("x", &series{name: "sent", partitions: 1}, 10)
+	boxes[0].await("push", "records to be sent", func(s status) bool { return s.Sent == 10 })
+	boxes[1].configure(t, fmt.Sprintf("brokers = [%q]\npush = ['x']", boxes[0].Addr()))
+	harness.Restart(t, boxes[1].Broker)
+	if s := boxes[1].await("push", "the records to be dealt with", func(s status) bool { return s.Sent+s.Withheld >= 10 }); s.Sent > 0 {
+		t.Errorf("%d records went back to where they began", s.Sent)
 	}
 }
 
