@@ -159,6 +159,11 @@ func (s *Session) Handle(ctx context.Context, frame []byte) (*Reply, error) {
 	if err != nil {
 		return nil, err
 	}
+	if s.farewell != nil && ctx.Err() != nil {
+		// The login may have been cut short by a stop. Clients try again after a hang-up, but give up on a refusal.
+		reply.Release()
+		return nil, ctx.Err()
+	}
 	s.meter.Answered(s.header.key, time.Since(began), len(frame), reply.size())
 	return reply, s.farewell
 }
