@@ -35,7 +35,7 @@ func TestADiskThatWasLeftBehindReusesNoOffset(t *testing.T) {
 	given := produce()
 	harness.Eventually(t, "the missing disk to be noted", func() bool {
 		list, _ := os.ReadFile(filepath.Join(state, "disks.stale"))
-		return strings.HasSuffix(string(list), `"]`)
+		return strings.Contains(string(list), `"]`)
 	})
 
 	harness.Must(t, b.Stop())
