@@ -99,7 +99,7 @@ soak: build
 
 # Needs root, debootstrap, systemd-container, iproute2, e2fsprogs, xfsprogs, kcat, lintian, man-db and git.
 test-deb:
-	$(SUITE) ./deb
+	$(SUITE) -timeout 30m ./deb
 
 bench: build
 	go -C test run ./bench -chart "$(CURDIR)/docs/performance.svg"
