@@ -2,6 +2,9 @@ package faults
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -17,6 +20,10 @@ const (
 	stretches = 5
 	// minJudgedSoak makes a stretch as long as what the box is slowest to forget.
 	minJudgedSoak = 10 * time.Minute
+
+	// The broker's cache of open files gets a third of its descriptors.
+	soakDescriptors = 900
+	maxCachedFiles  = soakDescriptors / 3
 )
 
 // gauges are what must level off. Each may rise by its slack, since clients come and go and the faults differ.
@@ -28,7 +35,24 @@ var gauges = [...]struct {
 // levels has a reading of each gauge.
 type levels [len(gauges)]float64
 
-// measure leaves out of the disks' use the records of topics that keep them all.
+// cachedFiles counts the partitions' open files, as far as the cache has room for them. It is bounded, but a disk's share is
+// emptied by each of its faults, so it has no level.
+func (s *soak) cachedFiles() (n int) {
+	links, err := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", s.Pid()))
+	harness.Must(s.t, err)
+	for _, link := range links {
+		path, _ := os.Readlink(link) // it may just have been closed
+		if partitionFile.MatchString(path) && slices.ContainsFunc(s.DataDirs(), func(dir string) bool { return strings.HasPrefix(path, dir) }) {
+			n++
+		}
+	}
+	return min(n, maxCachedFiles)
+}
+
+// partitionFile does not match one that has been deleted.
+var partitionFile = regexp.MustCompile(`-\d+(/[^/ ]+)?$`)
+
+// measure leaves out the cached files, and of the disks' use the records of topics that keep them all.
 func (s *soak) measure() levels {
 	const mib = 1 << 20
 	t := s.t
@@ -45,6 +69,7 @@ func (s *soak) measure() levels {
 	}
 	var held harness.Footprint
 	held.Sample(int64(s.Pid()))
+	held.Descriptors -= s.cachedFiles()
 
 	var used int64
 	for _, d := range s.disks {

@@ -97,7 +97,7 @@ func newSoak(t *testing.T) *soak {
 		"group.initial.rebalance.delay.ms": "0", "group.consumer.session.timeout.ms": "3s", "group.consumer.heartbeat.interval.ms": "500",
 	}}
 	// Segments stay open until they take a third of the descriptors, which at this limit they soon do.
-	o.Prefix = []string{"prlimit", "--nofile=900"}
+	o.Prefix = []string{"prlimit", fmt.Sprint("--nofile=", soakDescriptors)}
 	for i := range 3 {
 		holder := newDisk(t, "xfs")
 		d := newDiskIn(t, holder.mountPoint, filesystems[i%len(filesystems)], diskBytes*3/4)
