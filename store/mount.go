@@ -112,7 +112,7 @@ func (s *Store) whyNot(m *mount) error {
 		return fmt.Errorf("it is a copy of %s", twin.Path)
 	}
 	if s.catalog != nil && s.catalog.Disks[m.Identity.Disk].Retired {
-		return errors.New("it was retired; empty it and add it again to reuse it")
+		return errRetired
 	}
 	return nil
 }

@@ -20,6 +20,8 @@ const (
 	closeGrace = time.Second
 )
 
+var errRetired = errors.New("it was retired; empty it and add it again to reuse it")
+
 // A place is a directory where a disk may be mounted: one of log.dirs, or one that was added. Its fields are guarded by
 // the store's mu.
 type place struct {
@@ -53,7 +55,11 @@ func (s *Store) refuse(pl *place, reason error) error {
 	news := pl.complaint != reason.Error()
 	pl.complaint = reason.Error()
 	s.mu.Unlock()
-	if news && !errors.Is(reason, disk.ErrBlank) {
+	switch {
+	case !news, errors.Is(reason, disk.ErrBlank):
+	case errors.Is(reason, errRetired): // which the operator asked for
+		s.logger.Warn("not using a data directory", "disk", pl.path, "error", reason)
+	default:
 		s.logger.Error("not using a data directory", "disk", pl.path, "error", reason)
 	}
 	return fmt.Errorf("data directory %s: %w", pl.path, reason)
