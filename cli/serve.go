@@ -70,8 +70,6 @@ func serveCommand() *cobra.Command {
 }
 
 func (d *daemon) serve(ctx context.Context) (err error) {
-	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGINT)
-	defer stop()
 	hangUps := make(chan os.Signal, 1)
 	signal.Notify(hangUps, syscall.SIGHUP)
 	tuneRuntime()
@@ -95,6 +93,9 @@ func (d *daemon) serve(ctx context.Context) (err error) {
 	}); err != nil {
 		return err
 	}
+	// Until here a signal just ends the process: opening can wait for a disk, and is safe to cut short anywhere.
+	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGINT)
+	defer stop()
 	defer func() {
 		if err = errors.Join(err, d.store.Close()); err == nil {
 			d.logger.Info("stopped")
