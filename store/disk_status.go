@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	"kedge/store/catalog"
 	"kedge/store/disk"
@@ -20,6 +21,8 @@ type DiskStatus struct {
 	// Online is nil unless the disk works, and otherwise Problem says why.
 	Online  *disk.Disk
 	Problem string
+	// Rest is for how much longer a disk that keeps failing is left out, even if it works.
+	Rest    time.Duration
 	Hazards []string
 	Usage   disk.Usage
 	Copies  []CopyStatus
@@ -43,33 +46,29 @@ type CopyStatus struct {
 func (s *Store) Disks() []DiskStatus {
 	s.changing.Lock()
 	defer s.changing.Unlock()
-	s.mu.RLock()
-	problems := make(map[string]string)
-	for path, pl := range s.places {
-		problems[path] = pl.complaint
-	}
-	s.mu.RUnlock()
+	places := s.copyPlaces()
 
 	var disks []DiskStatus
-	unexplained := maps.Clone(problems)
+	unexplained := maps.Clone(places)
 	for id, entry := range s.catalog.Disks {
 		if entry.Retired {
 			continue
 		}
 		delete(unexplained, entry.Path)
-		status := DiskStatus{ID: id, Disk: entry, Problem: problems[entry.Path], Copies: s.copiesOn(id)}
+		pl := places[entry.Path]
+		status := DiskStatus{ID: id, Disk: entry, Problem: pl.complaint, Copies: s.copiesOn(id)}
 		if status.Problem == "" || status.Problem == disk.ErrBlank.Error() {
 			status.Problem = Missing
 		}
 		if m, usage := s.online(id), s.online(id).usage(); m != nil && usage != nil {
 			status.Online, status.Problem, status.Hazards, status.Usage = m.Disk, "", s.hazards(m), *usage
 		} else if m := s.mounts[id]; m != nil && m.Err() != nil {
-			status.Problem = m.Err().Error()
+			status.Problem, status.Rest = m.Err().Error(), pl.restLeft()
 		}
 		disks = append(disks, status)
 	}
-	for path, problem := range unexplained {
-		disks = append(disks, DiskStatus{Path: path, Problem: cmp.Or(problem, disk.ErrBlank.Error())})
+	for path, pl := range unexplained {
+		disks = append(disks, DiskStatus{Path: path, Problem: cmp.Or(pl.complaint, disk.ErrBlank.Error())})
 	}
 	slices.SortFunc(disks, func(a, b DiskStatus) int {
 		return cmp.Or(cmp.Compare(a.Path, b.Path), slices.Compare(a.ID[:], b.ID[:]))
@@ -100,12 +99,7 @@ func (s *Store) copiesOn(id disk.ID) (copies []CopyStatus) {
 // Glance is for when Disks waits behind a disk that hangs. It asks neither the disks nor the catalog, so it has only
 // the directories, and no Usage or Copies.
 func (s *Store) Glance() (disks []DiskStatus) {
-	s.mu.RLock()
-	places := make(map[string]place, len(s.places))
-	for path, pl := range s.places {
-		places[path] = *pl
-	}
-	s.mu.RUnlock()
+	places := s.copyPlaces()
 	for _, path := range slices.Sorted(maps.Keys(places)) {
 		m, status := places[path].mount, DiskStatus{Path: path, Problem: places[path].complaint}
 		if m != nil && status.Problem == "" {

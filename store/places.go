@@ -124,6 +124,28 @@ func (s *Store) vacate(pl *place, afterFailure bool) {
 	}
 	pl.rest = min(max(2*pl.rest, probeInterval), maxRest)
 	pl.notBefore = time.Now().Add(pl.rest)
+	if pl.rest > probeInterval {
+		s.logger.Warn("the disk keeps failing, so it is left out for a while; kedge disk add tries it at once", "disk", pl.path, "for", pl.rest)
+	}
+}
+
+// restLeft returns for how much longer a disk that keeps failing here is left out.
+func (pl place) restLeft() time.Duration {
+	if pl.busy || pl.rest <= probeInterval {
+		return 0
+	}
+	return max(time.Until(pl.notBefore), 0)
+}
+
+// copyPlaces returns the places as they are now, by path.
+func (s *Store) copyPlaces() map[string]place {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	places := make(map[string]place, len(s.places))
+	for path, pl := range s.places {
+		places[path] = *pl
+	}
+	return places
 }
 
 // watchPlaces takes in the disks that come late or come back.

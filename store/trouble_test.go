@@ -106,6 +106,33 @@ func TestFlappingDiskIsLeftOutForLonger(t *testing.T) {
 	})
 }
 
+func TestAFlappingDiskSaysHowLongItRestsAndCanBeAddedAtOnce(t *testing.T) {
+	onDisks(t, 2, func(r *rig) {
+		r.boot()
+		p := r.create("events", 2)
+		flap := func(want time.Duration) {
+			r.lose(0)
+			r.faults.Delete(dir(0))
+			r.put(p, 1, 100)
+			if got := r.disk(0).Rest; got.Round(time.Second) != want {
+				r.t.Fatalf("it rests for %v, want %v", got, want)
+			}
+		}
+		for _, seconds := range []time.Duration{0, 2, 4, 8, 16, 32} {
+			flap(seconds * time.Second)
+			r.sleep((seconds + 3) * time.Second)
+			r.wantOn(p, 0, 1)
+		}
+		flap(64 * time.Second)
+		r.must(r.AddDisk(dir(0)))
+		r.sleep(time.Second)
+		r.wantOn(p, 0, 1)
+
+		r.sleep(22 * time.Minute)
+		flap(0)
+	})
+}
+
 func TestFullDiskIsNotAStandInWhileAnotherHasRoom(t *testing.T) {
 	onDisks(t, 3, func(r *rig) {
 		r.machine.SetCapacity(dir(1), 16<<20)

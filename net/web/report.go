@@ -49,6 +49,8 @@ type Disk struct {
 	State    State    `json:"state"`
 	Problem  string   `json:"problem,omitzero"`
 	Warnings []string `json:"warnings,omitzero"`
+	// RestMs is for how much longer a disk that keeps failing is left out, even if it works.
+	RestMs int64 `json:"rest_ms,omitzero"`
 	// IO is nil unless the disk is in use.
 	IO     *IO    `json:"io,omitzero"`
 	Space  *Space `json:"space,omitzero"`
@@ -117,7 +119,7 @@ func ReportOn(data *store.Store) Report {
 }
 
 func describe(status store.DiskStatus, partial bool) Disk {
-	d := Disk{Path: status.Path, ID: status.ID, Warnings: status.Hazards, Copies: []Copy{}}
+	d := Disk{Path: status.Path, ID: status.ID, Warnings: status.Hazards, RestMs: status.Rest.Milliseconds(), Copies: []Copy{}}
 	d.State, d.Problem = stateOf(status)
 	for _, c := range status.Copies {
 		d.Copies = append(d.Copies, Copy{Topic: c.Topic, Partition: c.Index, Role: c.Role, Bytes: c.Bytes, Sole: c.Sole, From: c.From, End: c.End})
@@ -142,6 +144,8 @@ func stateOf(status store.DiskStatus) (state State, problem string) {
 		return Unused, status.Problem
 	case status.Problem == store.Missing:
 		return Missing, ""
+	case status.Rest > 0:
+		return Failed, fmt.Sprintf("%s; it keeps failing, so it is left out for another %v, or until kedge disk add", status.Problem, status.Rest.Round(time.Second))
 	case status.Online == nil:
 		return Failed, status.Problem
 	}

@@ -131,6 +131,7 @@ func (s *soak) issue(name string) *harness.Certificate {
 // recovers waits for every client to get on and every copy to be in sync, and then holds the box to its word.
 func (s *soak) recovers() {
 	s.t.Helper()
+	s.cutLongRests()
 	s.load.flows()
 	s.awaitWhole()
 	s.load.audit()
@@ -144,6 +145,7 @@ type diskReport struct {
 	Partial bool
 	Disks   []struct {
 		Path, State string
+		RestMs      int64 `json:"rest_ms"`
 		Copies      []struct {
 			Topic, Role string
 			Bytes       int64
@@ -183,6 +185,23 @@ func (s *soak) diagnose() error {
 func (s *soak) awaitWhole() {
 	s.t.Helper()
 	settles(s.t, "the box to be whole", s.diagnose)
+}
+
+// cutLongRests adds again a disk that has failed so often that the box leaves it out for minutes. Shorter rests run their course.
+func (s *soak) cutLongRests() {
+	s.t.Helper()
+	settles(s.t, "the disks to be taken back", func() error {
+		report, err := s.listDisks()
+		for _, d := range report.Disks {
+			if time.Duration(d.RestMs)*time.Millisecond > harness.Patience/3 {
+				s.struck["rest cut short"]++
+				s.kedgeDisk(s.t, "add", d.Path)
+			} else if d.State == "failed" {
+				err = errors.Join(err, fmt.Errorf("%s has failed", d.Path))
+			}
+		}
+		return err
+	})
 }
 
 // settles is harness.Eventually for a check that can say what is amiss.
