@@ -3,11 +3,15 @@ package store_test
 import (
 	"bytes"
 	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
 
+	"kedge/io/vfs"
 	"kedge/io/vfs/simfs"
 	"kedge/store"
 	"kedge/store/batch"
@@ -54,6 +58,11 @@ func TestACrashWhileACopyCatchesUpIsNotCalledDamage(t *testing.T) {
 				r.sleep(time.Second)
 				finished = left.Load() >= 0
 				r.crash(r.machine.Kill)
+				for _, finding := range r.verify() {
+					if strings.HasPrefix(finding.What, "offsets") {
+						t.Errorf("with %s, after %d calls, verify says of %s: %s", policy, calls, finding.Path, finding.What)
+					}
+				}
 				boot()
 				r.sleep(aMoment)
 				if key, err := r.keyAt(name, last); key != "last" || err != nil {
@@ -65,4 +74,27 @@ func TestACrashWhileACopyCatchesUpIsNotCalledDamage(t *testing.T) {
 			})
 		}
 	}
+}
+
+// verify checks a copy of a stopped store's disks, since Verify reads only real files.
+func (r *rig) verify() []store.Finding {
+	r.files = r.machine.Boot(r.fault)
+	defer r.machine.Kill()
+	root := r.t.TempDir()
+	var dirs []string
+	for _, dir := range r.settings.LogDirs {
+		dirs = append(dirs, filepath.Join(root, dir))
+		for _, path := range r.tree(dir) {
+			if filepath.Ext(path) == "" {
+				continue // an empty directory, or the reserve
+			}
+			data, err := vfs.ReadFile(r.files, path)
+			r.must(err)
+			r.must(os.MkdirAll(filepath.Join(root, filepath.Dir(path)), 0o700))
+			r.must(os.WriteFile(filepath.Join(root, path), data, 0o600))
+		}
+	}
+	findings, err := store.Verify(dirs, new(store.Progress))
+	r.must(err)
+	return findings
 }

@@ -3,7 +3,6 @@ package store
 import (
 	"errors"
 	"fmt"
-	"math"
 	"sync"
 	"time"
 
@@ -203,12 +202,8 @@ func (m *mount) recover(remains *disk.Recovery, wanted map[*partition.Partition]
 	var recovering errgroup.Group
 	recovering.SetLimit(threads)
 	for p, c := range wanted {
-		shared := int64(math.MaxInt64)
-		if c.Role != catalog.InSync && !c.Forked {
-			shared = c.End
-		}
 		recovering.Go(func() error {
-			l, err := log.Open(m.Disk, p.LogOptions(c.Generation), remains, shared)
+			l, err := log.Open(m.Disk, p.LogOptions(c.Generation), remains, c.Shared())
 			if err == nil {
 				m.mu.Lock()
 				defer m.mu.Unlock()

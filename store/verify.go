@@ -212,6 +212,9 @@ func (v *verification) judge(dir string, entry catalog.Partition) {
 			v.add(Mendable, path, "the index is damaged or missing; the broker rebuilds it")
 		}
 		for _, lost := range verdict.Lost {
+			if lost.Offsets.From >= c.Shared() {
+				continue // it is copied afresh, and may be only a jump in its source's offsets
+			}
 			what := fmt.Sprintf("offsets %d to %d are missing at byte %d", lost.Offsets.From, lost.Offsets.To-1, lost.Bytes.From)
 			if lost.Bytes.From < lost.Bytes.To {
 				what = fmt.Sprintf("offsets %d to %d are damaged, in bytes %d to %d", lost.Offsets.From, lost.Offsets.To-1, lost.Bytes.From, lost.Bytes.To-1)

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"math"
 	"slices"
 
 	"kedge/store/disk"
@@ -33,6 +34,14 @@ type Copy struct {
 	Replaces disk.ID `json:"replaces,omitzero"`
 	// Forked says that what it holds past End may be another history's acknowledged records.
 	Forked bool `json:"forked,omitzero"`
+}
+
+// Shared returns the offset to which a copy that is not in sync will be rewound. Of any other, nothing is dropped.
+func (c Copy) Shared() int64 {
+	if c.Role == InSync || c.Forked {
+		return math.MaxInt64
+	}
+	return c.End
 }
 
 // Partition says where a partition lives. Its methods are the steps by which that changes, and are for a Clone.
