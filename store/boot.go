@@ -19,7 +19,7 @@ type booting struct {
 	loaded   []*mount
 	blank    []string
 	refusals error
-	// behind says that the broker has gone on without all the disks that were loaded.
+	// behind says that the broker has gone on without the disks whose catalog was chosen.
 	behind bool
 }
 
@@ -128,6 +128,7 @@ func (b *booting) gather() error {
 		}
 		return reason != nil
 	})
+	b.behind = b.chosenIsStale()
 	if b.catalog.Sequence == 0 {
 		if err := b.checkNew(); err != nil {
 			return err

@@ -87,9 +87,21 @@ func (s *Store) awaitStaleNoted() {
 	}
 }
 
+func (b *booting) isStale(m *mount) bool {
+	return slices.Contains(b.stale.note.Load().Disks, m.Identity.Disk)
+}
+
 // allStale reports whether the broker has gone on without every disk that was found.
 func (b *booting) allStale() bool {
-	return len(b.loaded) > 0 && !slices.ContainsFunc(b.loaded, func(m *mount) bool { return !slices.Contains(b.stale.note.Load().Disks, m.Identity.Disk) })
+	return len(b.loaded) > 0 && !slices.ContainsFunc(b.loaded, func(m *mount) bool { return !b.isStale(m) })
+}
+
+// chosenIsStale reports whether a missing disk may know more than the chosen catalog. The disks that ran last do not vouch
+// for that catalog if it has outranked theirs.
+func (b *booting) chosenIsStale() bool {
+	vouches := func(m *mount) bool { return !b.isStale(m) && !b.catalog.Forked(m.found) }
+	missing := func(id disk.ID) bool { return !slices.Contains(b.loaded, b.mounts[id]) && !b.catalog.Disks[id].Retired }
+	return b.allStale() || len(b.loaded) > 0 && !slices.ContainsFunc(b.loaded, vouches) && slices.ContainsFunc(b.stale.note.Load().Disks, missing)
 }
 
 // awaitCurrentDisk gives a disk that is only late the time that a lost one gets. Whatever was acknowledged meanwhile would be
@@ -107,7 +119,6 @@ func (b *booting) awaitCurrentDisk() error {
 			return err
 		}
 	}
-	b.behind = b.allStale()
 	return nil
 }
 

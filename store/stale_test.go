@@ -118,3 +118,41 @@ func TestAPowerCutWhileAStaleDiskSkipsMergesNoHistories(t *testing.T) {
 		})
 	}
 }
+
+func TestASecondStaleDiskThatComesLateGivesNoOffsetOutTwice(t *testing.T) {
+	onDisks(t, 3, func(r *rig) {
+		r.stateDir = stateDir
+		r.boot()
+		p := r.create("mirrored", 3)
+		for number := range 2 {
+			r.put(p, 2, 100)
+			r.lose(number)
+			r.sleep(10 * time.Minute)
+		}
+		r.put(p, 2, 100)
+		r.crash(r.machine.PowerCut)
+
+		r.boot(1, 2)
+		last := r.put(p, 2, 100)
+		if r.mend(1); len(r.Outranked()) == 0 {
+			r.t.Fatal("the longer history did not ask for a restart")
+		}
+		r.stop()
+		r.boot(2)
+		next := r.put(p, 1, 100)
+		if next <= last {
+			r.t.Errorf("it went from offset %d to %d", last, next)
+		}
+
+		r.sleep(aMoment)
+		r.wantOn(p, 0, 1)
+		r.lose(1)
+		for _, lost := range []int64{4, 5, last - 1, last} {
+			if key, err := r.keyAt(p, lost); key != "" || err != nil {
+				r.t.Errorf("offset %d has %q (%v), from another history", lost, key, err)
+			}
+			delete(r.told[p], lost)
+		}
+		r.wantFrom(p, 0)
+	})
+}
