@@ -28,7 +28,10 @@ func (r *review) considerFailover() {
 		return
 	}
 	// A copy that is itself Away has records that the lost one lacks, and would be dropped when that returned.
-	c := r.pick(func(c catalog.Copy) bool { return c.Role == catalog.Behind || givenUp && c.Role == catalog.Away })
+	// So would any but the last piece, when the last did.
+	c := r.pick(func(c catalog.Copy) bool {
+		return c.Role == catalog.Behind || givenUp && c.Role == catalog.Away && c.Piece == r.entry.LastPiece()
+	})
 	if c == nil {
 		if target, ok := r.roomiest(-1); ok {
 			r.entry.Add(target, disk.ID{})
@@ -125,12 +128,16 @@ func (s *Store) settleFailovers(reviews []*review) {
 func (r *review) pieces() (pieces []partition.Piece) {
 	away := slices.DeleteFunc(slices.Clone(r.entry.Copies), func(c catalog.Copy) bool { return c.Role != catalog.Away })
 	slices.SortFunc(away, func(a, b catalog.Copy) int { return cmp.Compare(a.Piece, b.Piece) })
-	for i, c := range away {
-		if i == 0 || c.Piece != away[i-1].Piece {
-			pieces = append(pieces, partition.Piece{End: c.End})
+	for i := 0; i < len(away); {
+		first := away[i]
+		piece := partition.Piece{End: first.End}
+		for ; i < len(away) && away[i].Piece == first.Piece; i++ {
+			if h := r.live[away[i].Disk]; h != nil && (piece.Log == nil || h == r.building) {
+				piece.Log = h.Log
+			}
 		}
-		if h := r.live[c.Disk]; h != nil && (pieces[len(pieces)-1].Log == nil || h == r.building) {
-			pieces[len(pieces)-1].Log = h.Log
+		if pieces = append(pieces, piece); first.Next > first.End {
+			pieces = append(pieces, partition.Piece{End: first.Next, GivenUp: true})
 		}
 	}
 	return pieces

@@ -3,12 +3,14 @@ package store_test
 import (
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
 	"kedge/store"
 	"kedge/store/batch"
 	"kedge/store/disk"
+	"kedge/store/log"
 	"kedge/store/partition"
 )
 
@@ -94,6 +96,59 @@ func TestRetiringGivesUpOnlyWhatTheDiskAloneHeld(t *testing.T) {
 				r.wantOn(mirrored, 1)
 			})
 		})
+	}
+}
+
+func TestRetiringKeepsWhatEarlierLostDisksHold(t *testing.T) {
+	for _, retired := range [][]int{{1}, {2}, {1, 2}, {2, 1}} {
+		for _, wait := range []time.Duration{0, failoverTime} {
+			for _, backFirst := range []bool{false, true} {
+				t.Run(fmt.Sprintf("retired=%v/after=%v/backFirst=%t", retired, wait, backFirst), func(t *testing.T) {
+					onDisks(t, 4, func(r *rig) { retireAmongLostDisks(r, retired, wait, backFirst) })
+				})
+			}
+		}
+	}
+}
+
+// retireAmongLostDisks has a partition lose disks 0, 1 and 2 in turn. Some are retired, and the others return.
+func retireAmongLostDisks(r *rig, retired []int, wait time.Duration, backFirst bool) {
+	for number := range 4 {
+		r.machine.SetCapacity(dir(number), 1<<(36-2*number)) // so that they are chosen in order
+	}
+	r.boot()
+	p := r.createOn(0, "events")
+	var lastOn [3]int64
+	for number := range lastOn {
+		r.sleep(failoverTime)
+		r.wantOn(p, number)
+		lastOn[number] = r.put(p, 2, 100)
+		r.lose(number)
+	}
+	if r.sleep(wait); backFirst {
+		r.mend(0)
+	}
+	for _, number := range retired {
+		r.must(r.RetireDisk(r.disk(number).ID))
+		delete(r.told[p], lastOn[number]-1)
+		delete(r.told[p], lastOn[number])
+	}
+	r.sleep(failoverTime)
+	if !backFirst {
+		r.wantAway(p, 0)
+	}
+	for end := lastOn[2] + 1; end <= lastOn[2]+2; end++ {
+		if records, err := r.partition(p).Read(log.Query{Offset: lastOn[2], AtLeastOne: true}, false); slices.Contains(retired, 2) && (records.Next != end || err != nil) {
+			r.t.Errorf("a consumer of the records that were given up gets to offset %d (%v), want %d", records.Next, err, end)
+		}
+		r.put(p, 1, 100)
+	}
+	r.crash(r.machine.PowerCut)
+	r.boot(retired...)
+	r.sleep(aMoment)
+	r.wantFrom(p, 0)
+	if shortfalls := store.Shortfalls(r.Disks()); slices.ContainsFunc(shortfalls, func(s store.Shortfall) bool { return s.Name == p }) {
+		r.t.Errorf("it lacks %v", shortfalls)
 	}
 }
 

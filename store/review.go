@@ -119,7 +119,7 @@ func (r *review) keepLongest(logs []*log.Log) (end int64) {
 // considerCopies looks after a partition that is being served: one copy at a time is added, caught up and admitted.
 func (r *review) considerCopies() {
 	// A piece is of no more use once the records after it have begun to expire.
-	r.entry.Drop(func(c catalog.Copy) bool { return c.Role == catalog.Away && c.End < r.standing.Start })
+	r.entry.Drop(func(c catalog.Copy) bool { return c.Role == catalog.Away && c.Reach() < r.standing.Start })
 	_, awayTo := r.entry.AwayRange()
 	// One that fell behind before a failover waits, since the copies in sync lack what it missed.
 	behind := func(c catalog.Copy) bool { return c.Role == catalog.Behind && (c.End == 0 || c.End >= awayTo) }

@@ -58,11 +58,7 @@ func (s *Store) noteStale() {
 	}
 	slices.SortFunc(note.Disks, func(a, b disk.ID) int { return slices.Compare(a[:], b[:]) })
 	if note.Disks != nil {
-		for _, topic := range s.catalog.Topics {
-			for _, entry := range topic.Partitions {
-				note.Ceiling = max(note.Ceiling, entry.Ceiling)
-			}
-		}
+		note.Ceiling = s.catalog.HighestCeiling()
 	}
 	if before := s.stale.note.Swap(&note); slices.Equal(note.Disks, before.Disks) && note.Ceiling == before.Ceiling {
 		return

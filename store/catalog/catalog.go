@@ -71,21 +71,6 @@ func (c *Catalog) Start(found []*Found, change Change, stale bool) error {
 	return c.Commit(change)
 }
 
-// epochLead is the most that a partition's leader epoch is ahead in any other history. Clients ignore an epoch lower than
-// one that they have seen.
-func (c *Catalog) epochLead(found []*Found) (lead int32) {
-	for _, f := range found {
-		for name, theirs := range f.state.Topics {
-			if ours := c.Topics[name]; ours != nil && ours.ID == theirs.ID {
-				for i := range min(len(ours.Partitions), len(theirs.Partitions)) {
-					lead = max(lead, theirs.Partitions[i].LeaderEpoch-ours.Partitions[i].LeaderEpoch)
-				}
-			}
-		}
-	}
-	return lead
-}
-
 // Attach takes in a disk that has come, or come back, since Start.
 func (c *Catalog) Attach(found *Found, change Change) error {
 	c.attach([]*Found{found}, &change)
@@ -98,9 +83,8 @@ func (c *Catalog) attach(found []*Found, change *Change) {
 	}
 	for _, f := range found {
 		d, id := f.disk, f.disk.Identity.Disk
-		if !c.descendsFrom(f.state) {
-			f.setAside()
-			change.Forked, change.NextProducerID = append(change.Forked, id), max(change.NextProducerID, f.state.NextProducerID)
+		if c.Forked(f) {
+			c.overrule(f, change)
 		}
 		// The ledgers' files may be new.
 		if d.Await(func() error { return d.Sync(d.Root()) }) == nil {
@@ -118,15 +102,6 @@ func MountPoint(path string) string {
 		return absolute
 	}
 	return path
-}
-
-// setAside keeps a history that ran while the State's disks were away.
-func (f *Found) setAside() {
-	dir := fmt.Sprintf("%s.%d.forked", f.state.Eras[len(f.state.Eras)-1].ID, f.state.Sequence)
-	f.disk.Logger.Error("this disk ran apart from the others; what it alone knows of is set aside", "saved_in", dir)
-	if err := f.disk.Await(func() error { return f.disk.SetAsideLedgers(dir, ledgerNames...) }); err != nil {
-		_ = f.disk.Fail(err)
-	}
 }
 
 // Departed lists the disks that can no longer take changes, and are not yet known to be absent. Any Commit notes them.

@@ -28,6 +28,8 @@ type Copy struct {
 	// From is the first offset that only this copy has, if it is Away.
 	From int64 `json:"from,omitzero"`
 	End  int64 `json:"end,omitzero"`
+	// Next is where the partition's records go on, if it is Away and those from End to there were given up.
+	Next int64 `json:"next,omitzero"`
 	// Piece is the leader epoch in which it was lost, if it is Away. Copies of one piece hold the same records.
 	Piece int32 `json:"piece,omitzero"`
 	// Replaces names the disk whose copy is dropped when this one has caught up.
@@ -43,6 +45,9 @@ func (c Copy) Shared() int64 {
 	}
 	return c.End
 }
+
+// Reach returns the offset at which the next piece begins, after a copy that is Away.
+func (c Copy) Reach() int64 { return max(c.End, c.Next) }
 
 // Partition says where a partition lives. Its methods are the steps by which that changes, and are for a Clone.
 type Partition struct {
@@ -95,7 +100,7 @@ func (p Partition) AwayRange() (from, to int64) {
 		if first {
 			from, first = c.From, false
 		}
-		from, to = min(from, c.From), max(to, c.End)
+		from, to = min(from, c.From), max(to, c.Reach())
 	}
 	return from, to
 }
@@ -115,7 +120,37 @@ func (p *Partition) Add(on, replaces disk.ID) {
 }
 
 // Drop removes the copies for which gone is true.
-func (p *Partition) Drop(gone func(Copy) bool) { p.Copies = slices.DeleteFunc(p.Copies, gone) }
+func (p *Partition) Drop(gone func(Copy) bool) {
+	var pieces []Copy
+	p.Copies = slices.DeleteFunc(p.Copies, func(c Copy) bool {
+		if !gone(c) {
+			return false
+		}
+		if c.Role == Away {
+			pieces = append(pieces, c)
+		}
+		return true
+	})
+	for _, c := range pieces {
+		p.bridge(c)
+	}
+}
+
+// bridge has the piece before one that is given up reach over its offsets. A gap would look like expiry, and cost that piece too.
+func (p *Partition) bridge(gone Copy) {
+	before := int32(-1)
+	for _, c := range p.Copies {
+		if c.Role == Away && c.Piece <= gone.Piece {
+			before = max(before, c.Piece)
+		}
+	}
+	for i, c := range p.Copies {
+		// If it began later, the copy that stood in for it has the records between.
+		if c.Role == Away && c.Piece == before && before < gone.Piece && gone.From <= c.Reach() {
+			p.Copies[i].Next = max(c.Next, gone.Reach())
+		}
+	}
+}
 
 // Admit makes a copy in sync that has caught up. One that was Away then holds all that the copies which stood in for it
 // do, and more, so they go.
@@ -125,7 +160,10 @@ func (p *Partition) Admit(on disk.ID) {
 	if admitted.Role == Away {
 		for i, c := range p.Copies {
 			if c.Role == Away && c.Piece == admitted.Piece {
-				p.Copies[i].Role, p.Copies[i].From, p.Copies[i].Piece = Behind, 0, 0
+				p.Copies[i].Role, p.Copies[i].From, p.Copies[i].Next, p.Copies[i].Piece = Behind, 0, 0, 0
+				if c.Forked {
+					p.Copies[i].End = 0 // it may have another history's records among the piece's offsets
+				}
 			} else if c.Role == Behind && c.End >= admitted.End {
 				// It was a copy of the stand-ins, and lacks the beginning.
 				p.Copies[i].End = 0
@@ -148,5 +186,6 @@ func (p *Partition) FailOver(to disk.ID, from, end int64) {
 		}
 	}
 	*p.On(to) = Copy{Disk: to, Generation: p.On(to).Generation}
+	p.bridge(Copy{From: from, End: end, Piece: p.LeaderEpoch}) // if no copy was in sync, none has these
 	p.LeaderEpoch++
 }

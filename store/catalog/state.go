@@ -91,9 +91,12 @@ type Change struct {
 	Start *Start           `json:"start,omitempty"`
 	Disks map[disk.ID]Disk `json:"disks,omitempty"`
 	// Forked lists disks that ran apart from this history.
-	Forked []disk.ID   `json:"forked,omitempty"`
-	Place  []Placement `json:"place,omitempty"`
-	Delete []string    `json:"delete,omitempty"`
+	Forked      []disk.ID    `json:"forked,omitempty"`
+	Corrections []Correction `json:"corrections,omitempty"`
+	// Ceiling raises every partition's, so that a failover does not land on the offsets of a history that is set aside.
+	Ceiling int64       `json:"ceiling,omitempty"`
+	Place   []Placement `json:"place,omitempty"`
+	Delete  []string    `json:"delete,omitempty"`
 	// Buried lists disks from which the tombstones' directories are durably gone.
 	Buried []disk.ID `json:"buried,omitempty"`
 	Create []*Topic  `json:"create,omitempty"`
@@ -160,6 +163,12 @@ func (s *State) apply(change Change) {
 	s.settleDoubts(change)
 	for _, id := range change.Forked {
 		s.markForked(id)
+	}
+	for _, correction := range change.Corrections {
+		s.correct(correction)
+	}
+	if change.Ceiling > 0 {
+		s.raiseCeilings(change.Ceiling)
 	}
 	for _, placement := range change.Place {
 		s.place(s.Topics[placement.Topic], placement.Index, placement.Partition)
@@ -249,17 +258,14 @@ func (s *State) entomb(tombstone Tombstone, index int32) {
 	s.Tombstones = append(s.Tombstones, tombstone)
 }
 
-func (s *State) markForked(id disk.ID) {
+// HighestCeiling is above every offset that this history has given out.
+func (s *State) HighestCeiling() (highest int64) {
 	for _, topic := range s.Topics {
 		for _, partition := range topic.Partitions {
-			if c := partition.On(id); c != nil && c.Role != InSync {
-				c.Forked = true
-			}
+			highest = max(highest, partition.Ceiling)
 		}
 	}
-	for i, t := range s.Tombstones {
-		s.Tombstones[i].Forked = t.Forked || t.Disk == id
-	}
+	return highest
 }
 
 // Haunted reports whether a disk may still hold a deleted directory of a topic's name, which it could not tell from a

@@ -11,6 +11,8 @@ import (
 type Piece struct {
 	End int64
 	Log *log.Log // nil while the disk is still away
+	// GivenUp says that its disk was retired, so that readers pass over it.
+	GivenUp bool
 }
 
 // SetPieces says where the offsets that are Away can be read until they are joined with the rest. The pieces are in the
@@ -19,6 +21,19 @@ func (p *Partition) SetPieces(pieces []Piece) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.pieces = pieces
+}
+
+// pastGivenUp returns the first offset, from a given one on, that is in no piece that was given up.
+func (r *reading) pastGivenUp(offset int64) int64 {
+	for _, piece := range r.pieces {
+		if offset < piece.End {
+			if !piece.GivenUp {
+				break
+			}
+			offset = piece.End
+		}
+	}
+	return offset
 }
 
 func (r *reading) readAway(q log.Query, committed bool, records *Records) (err error) {

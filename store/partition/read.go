@@ -108,7 +108,8 @@ type Records struct {
 func (p *Partition) Read(q log.Query, committed bool) (Records, error) {
 	r, err := p.reading()
 	records := Records{Buffer: q.Buffer, Bounds: r.Bounds}
-	q.UpTo = r.HighWatermark
+	asked := q.Offset
+	q.Offset, q.UpTo = r.pastGivenUp(asked), r.HighWatermark
 	if committed && r.LastStable < q.UpTo.Offset {
 		q.Before = r.LastStable
 	}
@@ -126,7 +127,9 @@ func (p *Partition) Read(q log.Query, committed bool) (Records, error) {
 		}
 		err = r.anyCopy(func(l *log.Log) (err error) {
 			if l, records.Records, err = r.readAround(l, q); err == nil {
-				err = records.complete(l, q, committed)
+				whole := q
+				whole.Offset = asked
+				err = records.complete(l, whole, committed)
 			}
 			return err
 		})
