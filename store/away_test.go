@@ -39,3 +39,23 @@ func TestStandInMovesOffAFillingDisk(t *testing.T) {
 		r.wantFrom(p, 0)
 	})
 }
+
+func TestStandInThatBeginsWithAJumpMoves(t *testing.T) {
+	onDisks(t, 3, func(r *rig) {
+		p := inTurn(r)
+		r.put(p, 3, 100)
+		r.lose(0)
+		r.sleep(failoverTime)
+		r.stop()
+		r.boot(0, 1)
+		r.sleep(failoverTime)
+		r.put(p, 1, 100)
+		r.mend(1)
+		r.must(r.MoveCopy(r.partition(p), dir(2)))
+		r.sleep(aMoment)
+		r.wantOn(p, 2)
+		r.wantAway(p, 0)
+		r.mend(0)
+		r.wantFrom(p, 0)
+	})
+}

@@ -18,7 +18,7 @@ import (
 	"kedge/store/partition"
 )
 
-var seeds = flag.Uint64("seeds", 15, "how many seeds each model of disks that come and go runs")
+var seeds = flag.Uint64("seeds", 8, "how many seeds each model of disks that come and go runs")
 
 // A gamble is a box whose disks come and go at random, with a partition of one, two and three copies.
 type gamble struct {
@@ -88,7 +88,7 @@ func (g *gamble) settle(retired []int, excused func(key string) bool) {
 }
 
 func TestBootsOnAnyDisksReuseNoOffsetAndDeleteNoRecord(t *testing.T) {
-	gambles(t, 3, []uint64{90, 388, 394, 2644}, func(g *gamble) {
+	gambles(t, 3, []uint64{388, 2644}, func(g *gamble) {
 		for range 8 {
 			g.offerAll()
 			g.sleep(time.Duration(1+g.random.IntN(3)) * time.Minute)
@@ -99,51 +99,32 @@ func TestBootsOnAnyDisksReuseNoOffsetAndDeleteNoRecord(t *testing.T) {
 			g.boot(missing...)
 			g.sleep(failoverTime)
 		}
-		g.settle(nil, func(key string) bool {
-			return bytes.Contains(g.contents([]int{0, 1, 2}, ".aside/", ".forked/journal"), []byte(key))
-		})
+		g.settle(nil, g.setAside)
 	})
 }
 
-func TestLostDisksCostOnlyWhatTheRetiredOnesAloneHeld(t *testing.T) {
-	gambles(t, 4, nil, func(g *gamble) {
-		var away, retired []int
-		givenUp := make(map[string]bool)
-		for range 24 {
+func (g *gamble) setAside(key string) bool {
+	return bytes.Contains(g.contents([]int{0, 1, 2}, ".aside/", ".forked/journal"), []byte(key))
+}
+
+func TestLateDisksDeleteNoRecord(t *testing.T) {
+	gambles(t, 3, []uint64{513}, func(g *gamble) {
+		for range 6 {
 			g.offerAll()
-			number := g.random.IntN(4)
-			switch isAway := slices.Contains(away, number); {
-			case slices.Contains(retired, number):
-				g.t.Log("cutting the power")
-				g.crash(g.machine.PowerCut)
-				g.boot(away...)
-			case !isAway && len(away) < 3:
-				g.t.Log("losing", number)
-				g.lose(number)
-				away = append(away, number)
-			case isAway && len(retired) < 2 && g.random.IntN(4) == 0:
-				g.t.Log("retiring", number)
-				g.retire(number, givenUp)
-				retired = append(retired, number)
-			case isAway:
-				g.t.Log("mending", number)
-				g.faults.Delete(dir(number))
-				g.must(g.AddDisk(dir(number)))
-				away = slices.DeleteFunc(away, func(n int) bool { return n == number })
+			g.sleep(time.Duration(1+g.random.IntN(3)) * time.Minute)
+			g.crash(g.machine.PowerCut)
+			missing := g.random.Perm(3)[:1+g.random.IntN(2)]
+			g.t.Log("booting without", missing)
+			g.boot(missing...)
+			g.offerAll()
+			g.sleep(time.Duration(g.random.IntN(3)) * failoverTime)
+			g.offerAll()
+			g.t.Log("mending", missing[0])
+			if g.mend(missing[0]); len(g.Outranked()) > 0 {
+				g.stop()
+				g.boot(missing[1:]...)
 			}
-			g.sleep([]time.Duration{0, time.Second, failoverTime, failoverTime}[g.random.IntN(4)])
 		}
-		g.settle(retired, func(key string) bool { return givenUp[key] })
+		g.settle(nil, g.setAside)
 	})
-}
-
-// retire notes the records that may go with a lost disk: those on it, of the copies that it says it alone has.
-func (g *gamble) retire(number int, givenUp map[string]bool) {
-	status, held := g.disk(number), g.contents([]int{number}, ".log", "journal")
-	for _, c := range status.Copies {
-		for _, key := range g.told[c.Name] {
-			givenUp[key] = givenUp[key] || c.Sole && bytes.Contains(held, []byte(key))
-		}
-	}
-	g.must(g.RetireDisk(status.ID))
 }

@@ -127,10 +127,26 @@ func (h *held) rewind(c catalog.Copy, epoch int32) error {
 	return nil
 }
 
+// rewindToStable cuts a copy back until no transaction is open in it. Each cut may undo the marker of an earlier one.
+func (h *held) rewindToStable() error {
+	for end := h.Extent().End.Offset; h.Stable(end) < end; end = h.Extent().End.Offset {
+		if err := h.Rewind(h.Stable(end)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (s *Store) fill(m *mount, h *held, o *order) error {
 	h.caughtUp.Store(false)
 	if err := h.rewind(o.Copy, o.epoch); err != nil {
 		return err
+	}
+	// It learns how transactions ended from its source, which after a failover may not know of them.
+	if o.Role == catalog.Behind {
+		if err := h.rewindToStable(); err != nil {
+			return err
+		}
 	}
 	if usage, err := m.Usage(); err != nil {
 		return err

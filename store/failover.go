@@ -65,7 +65,7 @@ func (r *review) prepareStandIn(c catalog.Copy) {
 		return
 	}
 	kept := h.Extent().End.Offset
-	if kept < c.End {
+	if c.Role == catalog.Behind && kept < c.End {
 		// Were the failover cut short after the skip, the offsets between would be taken for ones that it holds.
 		r.entry.On(c.Disk).End = kept
 		return
@@ -87,9 +87,14 @@ func (h *held) trimToStandIn(c catalog.Copy, epoch int32, start, end int64) erro
 	if err := h.rewind(c, epoch); err != nil {
 		return err
 	}
+	if c.Role == catalog.Away { // nothing else has its records, and those after them are given up
+		if err := h.AbortOpen(end); err != nil {
+			return err
+		}
+	}
 	// If records are missing after its own, so is the outcome of any transaction that is open in it.
-	for kept := h.Extent().End.Offset; kept < end && h.Stable(kept) < kept; kept = h.Extent().End.Offset {
-		if err := h.Rewind(h.Stable(kept)); err != nil {
+	if h.Extent().End.Offset < end {
+		if err := h.rewindToStable(); err != nil {
 			return err
 		}
 	}
@@ -128,16 +133,12 @@ func (s *Store) settleFailovers(reviews []*review) {
 func (r *review) pieces() (pieces []partition.Piece) {
 	away := slices.DeleteFunc(slices.Clone(r.entry.Copies), func(c catalog.Copy) bool { return c.Role != catalog.Away })
 	slices.SortFunc(away, func(a, b catalog.Copy) int { return cmp.Compare(a.Piece, b.Piece) })
-	for i := 0; i < len(away); {
-		first := away[i]
-		piece := partition.Piece{End: first.End}
-		for ; i < len(away) && away[i].Piece == first.Piece; i++ {
-			if h := r.live[away[i].Disk]; h != nil && (piece.Log == nil || h == r.building) {
-				piece.Log = h.Log
-			}
+	for i, c := range away {
+		if i == 0 || c.Piece != away[i-1].Piece {
+			pieces = append(pieces, partition.Piece{End: c.End})
 		}
-		if pieces = append(pieces, piece); first.Next > first.End {
-			pieces = append(pieces, partition.Piece{End: first.Next, GivenUp: true})
+		if h := r.live[c.Disk]; h != nil && (pieces[len(pieces)-1].Log == nil || h == r.building) {
+			pieces[len(pieces)-1].Log = h.Log
 		}
 	}
 	return pieces

@@ -113,11 +113,7 @@ func TestRetiringKeepsWhatEarlierLostDisksHold(t *testing.T) {
 
 // retireAmongLostDisks has a partition lose disks 0, 1 and 2 in turn. Some are retired, and the others return.
 func retireAmongLostDisks(r *rig, retired []int, wait time.Duration, backFirst bool) {
-	for number := range 4 {
-		r.machine.SetCapacity(dir(number), 1<<(36-2*number)) // so that they are chosen in order
-	}
-	r.boot()
-	p := r.createOn(0, "events")
+	p := inTurn(r)
 	var lastOn [3]int64
 	for number := range lastOn {
 		r.sleep(failoverTime)

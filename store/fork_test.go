@@ -160,3 +160,29 @@ func TestStaleDiskAloneForAMomentCostsNothing(t *testing.T) {
 		}
 	})
 }
+
+func TestAPiecesTwinThatRanApartIsNotMerged(t *testing.T) {
+	onDisks(t, 3, func(r *rig) {
+		inTurn(r)
+		p := r.create("mirrored", 2)
+		r.wantOn(p, 0, 1)
+		r.put(p, 2, 100)
+		r.stop()
+		r.boot(0, 2)
+		apart := r.put(p, 1, 100)
+		r.stop()
+		r.boot(0, 1)
+		r.sleep(10 * time.Minute)
+		r.put(p, 1, 100)
+		r.stop()
+		r.boot()
+		r.sleep(aMoment)
+		r.lose(0)
+		if key, err := r.keyAt(p, apart); key != "" || err != nil {
+			r.t.Errorf("offset %d has %q (%v), from the other history", apart, key, err)
+		}
+		if len(r.find(1, r.told[p][apart])) == 0 {
+			r.t.Error("the other history's record is gone")
+		}
+	})
+}

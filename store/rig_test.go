@@ -238,12 +238,20 @@ func (o outcome) Settle(err error) func() {
 
 // offer sends a record with acks=all, and waits for the answer. One with no key gets its own.
 func (r *rig) offer(name partition.Name, record batch.Record) (offset int64, err error) {
-	r.sent++
 	if record.Key == nil {
-		record.Key = fmt.Append(nil, "record-", r.sent, ".")
+		record.Key = []byte(r.newKey())
 	}
+	return r.send(name, batch.Build(nil, []batch.Record{record}), string(record.Key))
+}
+
+func (r *rig) newKey() string {
+	r.sent++
+	return fmt.Sprint("record-", r.sent, ".")
+}
+
+func (r *rig) send(name partition.Name, b batch.Batch, key string) (offset int64, err error) {
 	settled := make(outcome, 1)
-	appended, err := r.partition(name).Produce(partition.Offer{Records: batch.Build(nil, []batch.Record{record}), AcksAll: true}, settled)
+	appended, err := r.partition(name).Produce(partition.Offer{Records: b, AcksAll: true}, settled)
 	if err == nil {
 		err = <-settled
 	}
@@ -256,7 +264,7 @@ func (r *rig) offer(name partition.Name, record batch.Record) (offset int64, err
 	if _, reused := r.told[name][appended.BaseOffset]; reused {
 		r.t.Errorf("offset %d of %s was given out twice", appended.BaseOffset, name.Dir())
 	}
-	r.told[name][appended.BaseOffset] = string(record.Key)
+	r.told[name][appended.BaseOffset] = key
 	return appended.BaseOffset, nil
 }
 
@@ -283,7 +291,7 @@ func (r *rig) keyAt(name partition.Name, offset int64) (key string, err error) {
 			return "", err
 		}
 	}
-	if b := batch.Batch(records.Buffer); b.BaseOffset() == offset {
+	if b := batch.Batch(records.Buffer); b.BaseOffset() == offset && !b.Control() {
 		err = b.EachRecord(func(record batch.Record) error {
 			key = string(record.Key)
 			return nil

@@ -163,6 +163,7 @@ func (s *Store) pass() (changed bool) {
 func (s *Store) terms(topic *catalog.Topic, p *partition.Partition, entry catalog.Partition) partition.Terms {
 	terms := partition.Terms{LeaderEpoch: entry.LeaderEpoch, Ceiling: entry.Ceiling, Deleted: entry.Deleted}
 	terms.Away.From, terms.Away.To = entry.AwayRange()
+	terms.PiecesEnd = entry.PiecesEnd()
 	inSync := entry.Count(catalog.InSync)
 	terms.KeepTombstones = inSync < len(entry.Copies)
 	if needed := min(int(p.Settings().MinInsyncReplicas), int(topic.ReplicationFactor)); inSync < needed && entry.Count(catalog.Away) == 0 {

@@ -28,7 +28,7 @@ type Copy struct {
 	// From is the first offset that only this copy has, if it is Away.
 	From int64 `json:"from,omitzero"`
 	End  int64 `json:"end,omitzero"`
-	// Next is where the partition's records go on, if it is Away and those from End to there were given up.
+	// Next is where the piece after it ended, if it is Away and that one was given up.
 	Next int64 `json:"next,omitzero"`
 	// Piece is the leader epoch in which it was lost, if it is Away. Copies of one piece hold the same records.
 	Piece int32 `json:"piece,omitzero"`
@@ -105,6 +105,16 @@ func (p Partition) AwayRange() (from, to int64) {
 	return from, to
 }
 
+// PiecesEnd returns the End of the copies that went Away last.
+func (p Partition) PiecesEnd() (end int64) {
+	for _, c := range p.Copies {
+		if c.Role == Away {
+			end = max(end, c.End)
+		}
+	}
+	return end
+}
+
 // LastPiece returns the Piece of the copies that went Away last.
 func (p Partition) LastPiece() (piece int32) {
 	for _, c := range p.Copies {
@@ -145,8 +155,7 @@ func (p *Partition) bridge(gone Copy) {
 		}
 	}
 	for i, c := range p.Copies {
-		// If it began later, the copy that stood in for it has the records between.
-		if c.Role == Away && c.Piece == before && before < gone.Piece && gone.From <= c.Reach() {
+		if c.Role == Away && c.Piece == before && before < gone.Piece {
 			p.Copies[i].Next = max(c.Next, gone.Reach())
 		}
 	}
@@ -169,6 +178,9 @@ func (p *Partition) Admit(on disk.ID) {
 				p.Copies[i].End = 0
 			}
 		}
+		if admitted.Next > admitted.End {
+			p.bridge(admitted) // what was given up may have ended the transactions of earlier pieces too
+		}
 		// What is being copied from the stand-ins must start again too.
 		p.LeaderEpoch++
 	}
@@ -186,6 +198,6 @@ func (p *Partition) FailOver(to disk.ID, from, end int64) {
 		}
 	}
 	*p.On(to) = Copy{Disk: to, Generation: p.On(to).Generation}
-	p.bridge(Copy{From: from, End: end, Piece: p.LeaderEpoch}) // if no copy was in sync, none has these
+	p.bridge(Copy{End: end, Piece: p.LeaderEpoch}) // if no copy was in sync, none has these
 	p.LeaderEpoch++
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"maps"
 	"slices"
 	"time"
 
@@ -76,6 +77,10 @@ func (l *Log) Absorb(c *Chunk) error {
 		return err
 	}
 	defer l.writing.Unlock()
+	return l.absorb(c)
+}
+
+func (l *Log) absorb(c *Chunk) error {
 	if len(c.data) == 0 {
 		return l.skipTo(c.next)
 	}
@@ -108,6 +113,42 @@ func (l *Log) Absorb(c *Chunk) error {
 		s.firstAt = c.firstAt
 	} else {
 		s.lastAt = max(lastAt, c.lastAt)
+	}
+	return nil
+}
+
+// AbortOpen is for a log whose next records, up to an offset, are gone for good. Any of them may have ended an open
+// transaction, which would hold consumers back for ever or share the fate of its producer's next. So all are aborted.
+func (l *Log) AbortOpen(goneTo int64) error {
+	if err := l.lockWriting(); err != nil {
+		return err
+	}
+	defer l.writing.Unlock()
+	if goneTo <= l.end.Offset || len(l.transactions.open) == 0 {
+		return nil
+	}
+	epoch, _ := l.EpochAt(l.end.Offset)
+	now := l.disk.Clock.Now()
+	for _, id := range slices.Sorted(maps.Keys(l.transactions.open)) {
+		producer := batch.Producer{ID: id}
+		if p := l.producers[id]; p != nil {
+			producer.Epoch = p.epoch
+		}
+		marker := batch.Marker(producer, false, time.Now().UnixMilli())
+		marker.Stamp(min(l.end.Offset, goneTo-1), epoch)
+		if l.end.Offset < goneTo {
+			if err := l.absorb(&Chunk{data: marker, firstAt: now, lastAt: now}); err != nil {
+				return err
+			}
+			continue
+		}
+		// No offset is left for it. A read ends with its segment, so a consumer does not wait for the marker.
+		if err := l.roll(); err != nil {
+			return err
+		}
+		l.mu.Lock()
+		l.transactions.record(marker)
+		l.mu.Unlock()
 	}
 	return nil
 }

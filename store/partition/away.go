@@ -2,6 +2,7 @@ package partition
 
 import (
 	"math"
+	"slices"
 
 	"kedge/store/disk"
 	"kedge/store/log"
@@ -11,8 +12,6 @@ import (
 type Piece struct {
 	End int64
 	Log *log.Log // nil while the disk is still away
-	// GivenUp says that its disk was retired, so that readers pass over it.
-	GivenUp bool
 }
 
 // SetPieces says where the offsets that are Away can be read until they are joined with the rest. The pieces are in the
@@ -23,17 +22,20 @@ func (p *Partition) SetPieces(pieces []Piece) {
 	p.pieces = pieces
 }
 
-// pastGivenUp returns the first offset, from a given one on, that is in no piece that was given up.
-func (r *reading) pastGivenUp(offset int64) int64 {
-	for _, piece := range r.pieces {
-		if offset < piece.End {
-			if !piece.GivenUp {
-				break
-			}
-			offset = piece.End
-		}
+func (r *reading) isPiece(l *log.Log) bool {
+	return slices.ContainsFunc(r.pieces, func(piece Piece) bool { return piece.Log == l })
+}
+
+// beforeJump readies a copy that is catching up to go on at an offset, which may be past its end.
+func (r *reading) beforeJump(target *log.Log, to int64) error {
+	if len(r.pieces) > 0 && target.Extent().End.Offset == 0 && r.pieces[0].End < to {
+		// Were it to start any later, the pieces would seem to have expired.
+		return target.SkipTo(r.pieces[0].End)
 	}
-	return offset
+	if givenUpTo := min(to, r.away.To); givenUpTo > r.piecesEnd && r.isPiece(target) {
+		return target.AbortOpen(givenUpTo)
+	}
+	return nil
 }
 
 func (r *reading) readAway(q log.Query, committed bool, records *Records) (err error) {

@@ -82,7 +82,7 @@ func (p *Partition) join(target *log.Log, epoch int32, shared int64) error {
 			return err
 		}
 		// A piece that was away knows of producers and transactions that its stand-in does not.
-		if !slices.ContainsFunc(r.pieces, func(piece Piece) bool { return piece.Log == target }) {
+		if !r.isPiece(target) {
 			if err := target.TakeOver(handover); err != nil {
 				return err
 			}
@@ -106,7 +106,12 @@ func copyRecords(r *reading, target *log.Log, upTo disk.Point, enter func(*disk.
 		if chunk, err = r.readChunk(chunk, offset, upTo); err != nil {
 			return err
 		}
-		if err := enter(target.Disk(), func() error { return target.Absorb(&chunk) }); err != nil {
+		if err := enter(target.Disk(), func() error {
+			if err := r.beforeJump(target, chunk.First()); err != nil {
+				return err
+			}
+			return target.Absorb(&chunk)
+		}); err != nil {
 			return err
 		}
 		if err := done(chunk.Size()); err != nil {

@@ -52,6 +52,8 @@ type Terms struct {
 	Deleted int64
 	// Away is the offsets that are on a lost disk.
 	Away log.Range
+	// PiecesEnd is short of Away's end if a disk with the rest was given up. Whatever is left of that is in the copies.
+	PiecesEnd int64
 	// Short says that there are fewer copies than min.insync.replicas.
 	Short bool
 	// KeepTombstones says that a copy which is behind may still have to learn of them.

@@ -31,10 +31,11 @@ type Bounds struct {
 // A reading is Bounds with the means to read within them.
 type reading struct {
 	Bounds
-	end    int64
-	away   log.Range
-	copies []*log.Log
-	pieces []Piece
+	end       int64
+	away      log.Range
+	copies    []*log.Log
+	pieces    []Piece
+	piecesEnd int64
 }
 
 func (p *Partition) reading() (reading, error) {
@@ -45,7 +46,7 @@ func (p *Partition) reading() (reading, error) {
 
 // glimpse needs mu.
 func (p *Partition) glimpse() reading {
-	r := reading{Bounds{p.firstOffset(), p.high, p.high.Offset, p.terms.LeaderEpoch, false}, p.end, p.terms.Away, p.copies, p.pieces}
+	r := reading{Bounds{p.firstOffset(), p.high, p.high.Offset, p.terms.LeaderEpoch, false}, p.end, p.terms.Away, p.copies, p.pieces, p.terms.PiecesEnd}
 	if replica := p.replica; replica != nil {
 		r.LeaderEpoch, r.Provisional = replica.role.Epoch, p.high.Offset < replica.epochStart && !replica.short()
 	}
@@ -108,8 +109,7 @@ type Records struct {
 func (p *Partition) Read(q log.Query, committed bool) (Records, error) {
 	r, err := p.reading()
 	records := Records{Buffer: q.Buffer, Bounds: r.Bounds}
-	asked := q.Offset
-	q.Offset, q.UpTo = r.pastGivenUp(asked), r.HighWatermark
+	q.UpTo = r.HighWatermark
 	if committed && r.LastStable < q.UpTo.Offset {
 		q.Before = r.LastStable
 	}
@@ -117,7 +117,7 @@ func (p *Partition) Read(q log.Query, committed bool) (Records, error) {
 	case err != nil:
 	case q.Offset < r.Start || q.Offset > r.end:
 		err = fmt.Errorf("%w: %d is not from %d to %d", ErrOutOfRange, q.Offset, r.Start, r.HighWatermark.Offset)
-	case q.Offset >= r.away.From && q.Offset < r.away.To:
+	case q.Offset >= r.away.From && q.Offset < r.piecesEnd:
 		err = r.readAway(q, committed, &records)
 	case committed && r.LastStable < q.UpTo.Offset && q.Offset >= r.LastStable:
 	default:
@@ -127,9 +127,7 @@ func (p *Partition) Read(q log.Query, committed bool) (Records, error) {
 		}
 		err = r.anyCopy(func(l *log.Log) (err error) {
 			if l, records.Records, err = r.readAround(l, q); err == nil {
-				whole := q
-				whole.Offset = asked
-				err = records.complete(l, whole, committed)
+				err = records.complete(l, q, committed)
 			}
 			return err
 		})
@@ -159,8 +157,9 @@ func (records *Records) complete(l *log.Log, q log.Query, committed bool) error 
 			return ErrOutOfRange
 		}
 	}
-	// Offsets that were skipped or lost at the very end would leave it waiting short of that.
 	limit := cmp.Or(q.Before, q.UpTo.Offset)
+	records.Next = min(records.Next, limit) // a jump in l may pass over offsets that are away
+	// Offsets that were skipped or lost at the very end would leave it waiting short of that.
 	if !q.RecordsOnly && q.Offset < limit && records.First >= limit && (q.AtLeastOne || q.MaxBytes >= batch.HeaderSize) {
 		epoch, ok := l.EpochAt(limit - 1)
 		if !ok {
