@@ -15,7 +15,7 @@ import (
 func (r *review) considerHosting() (decided bool) {
 	self, view := r.settings.NodeID, r.View()
 	assigned := view.Partition(r.partition.Key())
-	retired := r.entry.Count(catalog.InSync) > 0 && r.givenUp()
+	retired := len(r.entry.Copies) > 0 && r.givenUp() // or dropped by a history that ran apart
 	if retired {
 		r.survey.gone[r.partition] = true
 	}

@@ -181,3 +181,29 @@ func (w *world) leadFromACopy(h *history) {
 	w.must(leader.store.Steer([]control.Order{{Key: h.Key, Action: control.ElectPreferred}})[0])
 	w.until("the copy leads", func() bool { return slices.Equal(w.claimants(h), []*box{spare}) })
 }
+
+func TestTheOnlyReplicaComesBackAfterAnotherHistoryMovedIt(t *testing.T) {
+	simulate(t, 1, site{3, 3, 3}, func(w *world) {
+		w.create("single", 1, 1, kind{})
+		w.heal()
+		h := w.history("single-0")
+		b := w.leader(h)
+		w.histories = w.histories[:len(w.histories)-1] // it is to lose its records
+		on := func() string { return b.store.Find(h.Key).Standing().Copies[0].Disk().Path[1:3] }
+		first := slices.Index(b.volumes, on())
+		from, to, other := b.volumes[first], b.volumes[(first+1)%3], b.volumes[(first+2)%3]
+		bootWithout := func(volumes ...string) {
+			b.die()
+			b.bury()
+			b.missing = volumes
+			w.start(b)
+			w.sleep(3 * session)
+		}
+		bootWithout(other)
+		w.must(b.store.MoveCopy(b.store.Find(h.Key), "/"+to+"/kedge"))
+		w.until("the copy has moved", func() bool { return on() == to })
+		bootWithout(from, to)
+		w.sleep(20 * session) // so that this history is the longer
+		bootWithout()
+	})
+}

@@ -24,6 +24,8 @@ type box struct {
 	machine  *simfs.Machine
 	// The last of several disks may be lost, and always comes back.
 	diskLost atomic.Bool
+	// missing has the volumes that its next process is without.
+	missing  []string
 	*process // nil while it is down
 }
 
@@ -62,6 +64,7 @@ func (w *world) boot(b *box) {
 	p := &process{id: b.id}
 	p.life, p.die = context.WithCancel(w.network.ctx)
 	machine, logger := b.machine, slog.New(slog.NewTextHandler(w.t.Output(), nil)).With("box", b.id)
+	missing := b.missing
 	files := machine.Boot(func(op simfs.Op, path string) error {
 		if op == simfs.Sync {
 			runtime.Gosched() // a follower may get what is being synced
@@ -72,7 +75,7 @@ func (w *world) boot(b *box) {
 			}
 			p.cutPower(machine)
 		}
-		if b.diskLost.Load() && strings.HasPrefix(path[1:], b.volumes[len(b.volumes)-1]) {
+		if b.diskLost.Load() && strings.HasPrefix(path[1:], b.volumes[len(b.volumes)-1]) || slices.Contains(missing, path[1:min(3, len(path))]) {
 			return syscall.EIO
 		}
 		return nil
