@@ -24,13 +24,16 @@ const (
 	// The broker's cache of open files gets a third of its descriptors.
 	soakDescriptors = 900
 	maxCachedFiles  = soakDescriptors / 3
+
+	// maxThreads is fewer than the goroutines that the load keeps.
+	maxThreads = 100
 )
 
 // gauges are what must level off. Each may rise by its slack, since clients come and go and the faults differ.
 var gauges = [...]struct {
 	name  string
 	slack float64
-}{{"memory, MiB", 16}, {"heap goal, MiB", 8}, {"descriptors", 20}, {"mappings", 20}, {"goroutines", 20}, {"threads", 10}, {"disk, MiB", 32}}
+}{{"memory, MiB", 16}, {"heap goal, MiB", 8}, {"descriptors", 20}, {"mappings", 20}, {"goroutines", 20}, {"blocked threads", 4}, {"disk, MiB", 32}}
 
 // levels has a reading of each gauge.
 type levels [len(gauges)]float64
@@ -47,6 +50,29 @@ func (s *soak) cachedFiles() (n int) {
 		}
 	}
 	return min(n, maxCachedFiles)
+}
+
+// blockedThreads counts those that sleep in a system call. Go parks every thread that it has ever needed, so their whole number only
+// says how many system calls the worst fault held up at once.
+func (s *soak) blockedThreads() (n int) {
+	waits, err := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/wchan", s.Pid()))
+	harness.Must(s.t, err)
+	if s.mostThreads = max(s.mostThreads, len(waits)); len(waits) > maxThreads {
+		s.t.Errorf("the box has %d threads", len(waits))
+	}
+	var parked int
+	for _, path := range waits {
+		wait, err := os.ReadFile(path)
+		if harness.Must(s.t, err); strings.Contains(string(wait), "futex") {
+			parked++
+		} else if string(wait) != "0" { // which is running
+			n++
+		}
+	}
+	if parked == 0 {
+		s.t.Fatal("the kernel does not say where threads wait")
+	}
+	return n
 }
 
 // partitionFile does not match one that has been deleted.
@@ -88,7 +114,7 @@ func (s *soak) measure() levels {
 	}
 	return levels{
 		float64(held.AnonymousKiB) / 1024, metric("go_memstats_next_gc_bytes") / mib, float64(held.Descriptors), float64(held.Mappings),
-		metric("go_goroutines"), metric("go_threads"), float64(used) / mib,
+		metric("go_goroutines"), float64(s.blockedThreads()), float64(used) / mib,
 	}
 }
 

@@ -34,7 +34,8 @@ type soak struct {
 	*upstream
 	load *soakLoad
 	// struck counts the faults, by name.
-	struck map[string]int
+	struck      map[string]int
+	mostThreads int
 }
 
 // TestSoak has every fault in its first half. A restart would hide a leak, so the second has only those that one process outlives.
@@ -48,8 +49,8 @@ func TestSoak(t *testing.T) {
 	var samples []levels
 	began, used := time.Now(), harness.ProcessorTime(int64(s.Pid()))
 	s.suffer(*soakLength/2, nil, func() { samples = append(samples, s.measure()) })
-	t.Logf("one process lasted %v, on %.2f of a core:\n%s", time.Since(began).Round(time.Second),
-		float64(harness.ProcessorTime(int64(s.Pid()))-used)/float64(time.Since(began)), levelsTable(samples))
+	t.Logf("one process lasted %v, on %.2f of a core and %d threads:\n%s", time.Since(began).Round(time.Second),
+		float64(harness.ProcessorTime(int64(s.Pid()))-used)/float64(time.Since(began)), s.mostThreads, levelsTable(samples))
 	if *soakLength >= minJudgedSoak {
 		judgeLevels(samples).report(t)
 	}
