@@ -150,7 +150,8 @@ func (tl *teller) audit() bool {
 
 func readCommitted(p *partition.Partition) (numbers []int64, err error) {
 	skipping := make(map[int64]bool)
-	for offset := int64(0); ; {
+	// A partition that fails over while it is empty starts at its ceiling.
+	for offset := p.Standing().Start; ; {
 		records, err := p.Read(log.Query{Offset: offset, MaxBytes: 50_000, AtLeastOne: true}, true)
 		batches, viewErr := batchesOf(records.Records)
 		if err = errors.Join(err, viewErr); err == nil && records.LastStable != records.HighWatermark.Offset {
