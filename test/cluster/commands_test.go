@@ -115,6 +115,11 @@ func TestABoxIsRemovedAndAdded(t *testing.T) {
 	s.wantCode("creating", s.create("t", []int32{1, 2, 3}), nil)
 	s.wantCode("creating", s.create("sole", []int32{3}), nil)
 	harness.Must(t, s.Node(3).Stop())
+	// Until its next ping fails, the controller would take the box in again as soon as it is added.
+	misses := func(log string) bool {
+		return strings.LastIndex(log, `"a box does not answer" node=3`) > strings.LastIndex(log, `"a box answers" node=3`)
+	}
+	harness.Eventually(t, "box 3 to be missed", func() bool { return misses(s.Node(1).Log()) && misses(s.Node(2).Log()) })
 	for words, complaint := range map[string]string{
 		"remove 3": "nothing was changed", "remove 3 --yes": "such as sole-0", "remove 1 --yes": "it is this one", "remove 9": "has no box 9",
 		"remove three": "is not a node.id", "add 4": "is not ID@HOST:PORT", "add 4@" + s.Node(2).PeerAddr(): "already has that box",
