@@ -84,7 +84,11 @@ func (s *Store) copiesOn(id disk.ID) (copies []CopyStatus) {
 				continue
 			}
 			status := CopyStatus{Name: p.Name, Copy: *c, Wanted: s.copiesWanted(s.catalog.Topics[topic.Name])}
-			status.Sole = c.Role != catalog.Behind && (c.Role != catalog.Away || c.From != c.End) && !slices.ContainsFunc(entry.Copies, func(other catalog.Copy) bool {
+			from := entry.OwnFrom(*c)
+			if from < c.End {
+				status.From = from // an empty piece keeps its range, since those before it wait for it
+			}
+			status.Sole = c.Role != catalog.Behind && (c.Role != catalog.Away || from < c.End) && !slices.ContainsFunc(entry.Copies, func(other catalog.Copy) bool {
 				return other.Disk != id && other.Role == c.Role && other.Piece == c.Piece && !s.catalog.Disks[other.Disk].Retired
 			})
 			if h := s.copyOf(p, *c); h != nil {

@@ -105,6 +105,16 @@ func (p Partition) AwayRange() (from, to int64) {
 	return from, to
 }
 
+// OwnFrom returns the From of a copy that is Away, less the offsets of the pieces before it.
+func (p Partition) OwnFrom(c Copy) int64 {
+	for _, earlier := range p.Copies {
+		if earlier.Role == Away && earlier.Piece < c.Piece {
+			c.From = max(c.From, earlier.End)
+		}
+	}
+	return c.From
+}
+
 // PiecesEnd returns the End of the copies that went Away last.
 func (p Partition) PiecesEnd() (end int64) {
 	for _, c := range p.Copies {

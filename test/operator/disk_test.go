@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/sys/unix"
 
 	"kedge/test/harness"
@@ -124,6 +125,33 @@ func TestRetiringALostDiskAsks(t *testing.T) {
 	b.diskWith(typed(t, "yes"), "retire", lost).want(0, "single-0: all of them", "retired "+lost)
 	b.fill(harness.Topic{Name: "single"}, 1, 100)
 	b.wantFilled(harness.Topic{Name: "mirrored"}, 3)
+}
+
+func TestRetiringAStandInKeepsWhatTheFirstLostDiskHas(t *testing.T) {
+	t.Parallel()
+	dirs := newDirs(t, 3)
+	b := start(t, dirs, "disk.failover.ms=0")
+	single := b.create("single", 1, nil)
+	var lost []string
+	for range 2 {
+		b.fill(single, 3, 100)
+		harness.Must(t, b.Stop())
+		lost = append(lost, holder(t, dirs, single))
+		dir := lost[len(lost)-1]
+		harness.Must(t, os.Rename(dir, dir+".away"))
+		harness.Must(t, b.Start())
+		b.awaitListed("single-0: 1 of 1 copy; older records wait for", dir+": missing")
+	}
+	b.disk("retire", "--yes", lost[1]).want(0, fmt.Sprintf("single-0: offsets %d to ", 1<<30))
+	harness.Must(t, os.Rename(lost[0]+".away", lost[0]))
+	harness.Eventually(t, "the first disk to rejoin", func() bool {
+		listing := b.disk("list").want(0).output
+		return strings.Contains(listing, "copies") && !strings.Contains(listing, "single-0")
+	})
+	kept := slices.DeleteFunc(b.read(single, 0), func(batch kmsg.RecordBatch) bool { return batch.NumRecords == 0 })
+	if len(kept) != 3 || kept[2].FirstOffset != 2 {
+		t.Errorf("the topic has %d batches of records, want the first disk's 3", len(kept))
+	}
 }
 
 func TestReplaceALostDiskAtItsPath(t *testing.T) {
