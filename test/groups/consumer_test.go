@@ -88,10 +88,20 @@ func (m *member) describeConsumers() kmsg.ConsumerGroupDescribeResponseGroup {
 	return harness.Do[*kmsg.ConsumerGroupDescribeResponse](m.conn, req).Groups[0]
 }
 
+// topic makes one, and waits until the coordinator assigns it. Kafka's hears of a topic a moment after its leaders do.
+func (g *group) topic(partitions int) harness.Topic {
+	g.t.Helper()
+	topic := g.dial().CreateTopic(int32(partitions), nil)
+	scout := newGroup(g.t, g.broker, g.level).consumer("scout", topic)
+	scout.await(partitions)
+	wantCode(g.t, "the scout's leaving", scout.tryEpoch(-1), nil)
+	return topic
+}
+
 // pair returns two consumers of a topic of four partitions. The first holds them all, and the second has just joined.
 func pair(g *group) (a, b *consumer, topic harness.Topic) {
 	g.t.Helper()
-	topic = g.dial().CreateTopic(4, nil)
+	topic = g.topic(4)
 	a, b = g.consumer("a", topic), g.consumer("b", topic)
 	a.wantBeat(2, 4)
 	b.wantBeat(3, 0)
@@ -156,7 +166,7 @@ func TestThePreviousEpochIsForgivenOnlyWithoutSurplusPartitions(t *testing.T) {
 
 func TestBadHeartbeatsAreRefused(t *testing.T) {
 	g := sharedGroup(t)
-	a := g.consumer("a", g.dial().CreateTopic(1, nil))
+	a := g.consumer("a", g.topic(1))
 	wantCode(t, "a missing group", a.tryEpoch(5), kerr.GroupIDNotFound)
 	wantCode(t, "leaving a missing group", a.tryEpoch(-1), kerr.GroupIDNotFound)
 	for what, edit := range map[string]func(*heartbeat){
@@ -228,7 +238,7 @@ func TestCommitsAndFetchesAreCheckedAgainstTheMembersEpoch(t *testing.T) {
 
 func TestAStaticConsumerKeepsItsPartitionsOverARestart(t *testing.T) {
 	g := sharedGroup(t)
-	topic := g.dial().CreateTopic(2, nil)
+	topic := g.topic(2)
 	a, b, again := g.consumer("a", topic), g.consumer("b", topic), g.consumer("again", topic)
 	a.instanceID, again.instanceID = new("i"), new("i")
 	a.wantBeat(2, 2)
@@ -270,10 +280,10 @@ func TestSubscriptionsFollowTopicsThatComeAndGo(t *testing.T) {
 
 func TestTheRangeAssignorKeepsLikePartitionsTogether(t *testing.T) {
 	g := sharedGroup(t)
-	left, right := g.dial().CreateTopic(3, nil), g.dial().CreateTopic(3, nil)
+	left, right := g.topic(3), g.topic(3)
 	a, b := g.consumer("a", left, right), g.consumer("b", left, right)
 	a.assignor = new("range")
-	a.await(6) // Kafka's coordinator may hear of the second topic late
+	a.await(6)
 	b.beat()
 	a.await(4)
 	wantEqual(t, "a's partitions", slices.Collect(maps.Values(a.owned)), [][]int32{{0, 1}, {0, 1}})

@@ -26,7 +26,7 @@ func (m *member) take(topic harness.Topic, proposed ...int32) (partitions []int3
 
 func TestALiveGroupMigratesAndComesBack(t *testing.T) {
 	g := sharedGroup(t)
-	topic := g.dial().CreateTopic(4, nil)
+	topic := g.topic(4)
 	old, modern := g.member("old").subscribe(topic), g.consumer("modern", topic)
 	old.join()
 	old.take(topic, 0, 1, 2, 3)
@@ -63,7 +63,7 @@ func TestALiveGroupMigratesAndComesBack(t *testing.T) {
 
 func TestAnEmptyGroupGoesToEitherProtocolWithItsOffsets(t *testing.T) {
 	g := sharedGroup(t)
-	topic := g.dial().CreateTopic(1, nil)
+	topic := g.topic(1)
 	worker, modern := g.member("worker"), g.consumer("modern", topic)
 	form(worker)
 	worker.mustCommit(topic, at(0, 7))
